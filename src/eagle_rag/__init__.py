@@ -1,0 +1,21 @@
+"""Eagle-RAG: documents in; search and cited answers out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from eagle_rag.config import Settings
+    from eagle_rag.errors import EagleError
+    from eagle_rag.records import Scope
+    from eagle_rag.service import EagleRAG
+
+__all__ = ["EagleError", "EagleRAG", "Scope", "Settings"]
+
+_HOMES = {"EagleError": "errors", "EagleRAG": "service", "Scope": "records", "Settings": "config"}
+
+
+def __getattr__(name: str) -> Any:
+    # Lazy, so that `eagle-rag --help` and parser processes load only what they use.
+    if name not in _HOMES:
+        raise AttributeError(name)
+    return getattr(import_module(f"eagle_rag.{_HOMES[name]}"), name)

@@ -1,0 +1,133 @@
+"""Read each source of settings, and lay them over one another."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import dotenv
+import yaml
+from pydantic import ValidationError
+
+from eagle_rag.config.settings import Settings, default_home
+from eagle_rag.errors import BadSetting
+
+Tree = dict[str, Any]
+PREFIX = "EAGLE_RAG_"
+_PROFILES = Path(__file__).with_name("profiles.yaml")
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """A setting in force, with secrets masked, and the source that gave it."""
+
+    key: str
+    value: Any
+    source: str
+
+
+def load(**overrides: Any) -> Settings:
+    """Read the settings. Overrides, such as `llm={"provider": "ollama"}`, win over all else."""
+    return _validate(_layers(overrides))
+
+
+def explain(**overrides: Any) -> list[Origin]:
+    layers = _layers(overrides)
+    given = {key: source for source, tree in layers for key, _ in _leaves(tree)}
+    return [
+        Origin(key, "**********" if _is_plugin_option(key) else value, given.get(key, "default"))
+        for key, value in _leaves(_validate(layers).model_dump(mode="json"))
+    ]
+
+
+def _is_plugin_option(key: str) -> bool:
+    return key.startswith("plugins.options.")  # we cannot tell which of them are secret
+
+
+def _layers(overrides: Tree) -> list[tuple[str, Tree]]:
+    upper = [
+        (".env", _from_variables(dotenv.dotenv_values(".env"))),
+        ("environment", _from_variables(os.environ)),
+        ("argument", overrides),
+    ]
+    home = Path(_merged(upper).get("home", default_home())).expanduser()
+    files = [
+        (str(path), _from_file(path)) for path in (home / "settings.yaml", Path("settings.yaml"))
+    ]
+    profiles = _from_file(_PROFILES)
+    for _, tree in files:
+        profiles |= tree.pop("profiles", None) or {}
+    chosen = str(_merged(files + upper).get("profile") or "")
+    names = [name.strip() for name in chosen.split(",") if name.strip()]
+    for name in names:
+        if name not in profiles:
+            raise BadSetting(f"There is no profile {name!r}. Choose from: {', '.join(profiles)}.")
+    return [*((f"profile {name}", profiles[name]) for name in names), *files, *upper]
+
+
+def _from_file(path: Path) -> Tree:
+    if not path.is_file():
+        return {}
+    try:
+        tree = yaml.load(path.read_bytes(), yaml.SafeLoader) or {}
+    except yaml.YAMLError as error:
+        # The parser's own message quotes the line, which may hold a secret.
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise BadSetting(f"{path} is not valid YAML{where}.") from None
+    if not isinstance(tree, dict):
+        raise BadSetting(f"{path} must hold `key: value` lines.")
+    return tree
+
+
+def _from_variables(variables: Mapping[str, str | None]) -> Tree:
+    tree: Tree = {}
+    for name, text in variables.items():
+        path = name.removeprefix(PREFIX).lower().split("__")
+        # A misspelt section is an error; a plain name may belong to a script, as EAGLE_RAG_BIN.
+        if name.startswith(PREFIX) and text and (path[1:] or path[0] in Settings.model_fields):
+            value: Any = text
+            if text[0] + text[-1] in ("[]", "{}"):
+                try:
+                    value = yaml.safe_load(text)
+                except yaml.YAMLError:
+                    raise BadSetting(f"{name} is not a valid list or mapping.") from None
+            for key in reversed(path):
+                value = {key: value}
+            tree = _merge(tree, value)
+    return tree
+
+
+def _merged(layers: list[tuple[str, Tree]]) -> Tree:
+    merged: Tree = {}
+    for _, tree in layers:
+        merged = _merge(merged, tree)
+    return merged
+
+
+def _merge(under: Any, over: Any) -> Any:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _merge(under.get(key), value) for key, value in over.items()}
+    return over
+
+
+def _leaves(tree: Tree, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict) and value:
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", value
+
+
+def _validate(layers: list[tuple[str, Tree]]) -> Settings:
+    try:
+        return Settings.model_validate(_merged(layers))
+    except ValidationError as error:
+        faults = []
+        for fault in error.errors():
+            key = ".".join(map(str, fault["loc"]))
+            unknown = fault["type"] == "extra_forbidden"
+            why = "there is no such setting" if unknown else fault["msg"]
+            faults.append(f"{key or 'settings'}: {why.removeprefix('Value error, ')}")
+        raise BadSetting("; ".join(faults) + ". `eagle-rag config` lists the settings.") from None

@@ -1,0 +1,17 @@
+"""Settings for reading files."""
+
+from pydantic import Field
+
+from eagle_rag.config.section import Section
+
+
+class Limits(Section):
+    file_mb: int = Field(500, gt=0, description="The largest file.")
+    pages: int = Field(10_000, gt=0, description="The most pages in one file.")
+
+
+class Parsing(Section):
+    timeout: float = Field(300, gt=0, description="Seconds that a parser may spend on one slice.")
+    memory_mb: int = Field(2048, gt=0, description="Memory that one parser process may hold.")
+    slice_pages: int = Field(100, gt=0, description="Pages parsed between two checkpoints.")
+    limits: Limits = Limits()

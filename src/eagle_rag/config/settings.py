@@ -1,0 +1,61 @@
+"""The tree of all settings."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+from pydantic import Field, field_validator
+
+from eagle_rag.config.deployment import Celery, Database, Index, Storage
+from eagle_rag.config.models import Embedding, Llm, Rerank
+from eagle_rag.config.parsing import Parsing
+from eagle_rag.config.section import Section
+from eagle_rag.config.serving import Mcp, Server, Telemetry
+
+
+def default_home() -> Path:
+    return platformdirs.user_data_path("eagle-rag", appauthor=False)
+
+
+def _cores() -> int:
+    usable = getattr(os, "sched_getaffinity", None)
+    return len(usable(0)) if usable else os.cpu_count() or 1
+
+
+class Plugins(Section):
+    enabled: list[str] = Field([], description="The names of the installed plugins to load.")
+    options: dict[str, dict[str, Any]] = Field({}, description="Options, by plugin namespace.")
+    default_namespace: str = Field(
+        "core", pattern=r"^[a-z][a-z0-9_]{0,39}$", description="The namespace that calls use."
+    )
+    allow_namespace_override: bool = Field(
+        False, description="Whether a call may name another `plugin_namespace`."
+    )
+
+
+class Settings(Section):
+    home: Path = Field(default_factory=default_home, description="The folder that holds the data.")
+    profile: str | None = Field(None, description="A named bundle of settings.")
+    cores: int = Field(
+        default_factory=lambda: min(_cores(), 8),
+        gt=0,
+        description="Jobs that run at once without Celery. Default: the cores, up to 8.",
+    )
+    database: Database = Database()
+    storage: Storage = Storage()
+    index: Index = Index()
+    celery: Celery = Celery()
+    parsing: Parsing = Parsing()
+    embedding: Embedding = Embedding()
+    rerank: Rerank = Rerank()
+    llm: Llm = Llm()
+    server: Server = Server()
+    mcp: Mcp = Mcp()
+    telemetry: Telemetry = Telemetry()
+    plugins: Plugins = Plugins()
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().absolute()

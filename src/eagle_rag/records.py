@@ -1,0 +1,148 @@
+"""The frozen records that pass between parts and reach callers."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Box = tuple[float, float, float, float]
+"""Left, top, right and bottom, as fractions of the page as it is shown."""
+
+Kind = Literal["text", "table", "code"]
+Status = Literal["queued", "searchable", "ready", "partial", "failed"]
+Mode = Literal["auto", "text", "visual", "hybrid"]
+Routing = Literal["auto", "text", "visual", "both"]
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """The text of a chunk, and where it stands. A table's text is Markdown rows under a header."""
+
+    text: str
+    page: int | None = None
+    section: str = ""  # the heading path, joined by " > "
+    boxes: tuple[Box, ...] = ()
+    kind: Kind = "text"
+
+
+@dataclass(frozen=True, slots=True)
+class Heading:
+    """One line of a document's outline."""
+
+    title: str
+    level: int
+    page: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """A page, or a part such as an attachment, that could not be read."""
+
+    reason: str
+    page: int | None = None
+    part: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Survey:
+    """What a file is, found from its bytes."""
+
+    format: str
+    media_type: str
+    pages: int | None = None
+    renders: bool = False  # whether its pages can be shown as pictures
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """What one slice of a file holds."""
+
+    passages: Sequence[Passage] = ()
+    outline: Sequence[Heading] = ()
+    scans: Sequence[int] = ()  # pages that show words which their text layer lacks
+    problems: Sequence[Problem] = ()
+    title: str | None = None
+    pages_read: int = 0  # since the start of the file
+    resume: Mapping[str, Any] | None = None  # JSON that leads to the next slice; None at the end
+
+
+@dataclass(frozen=True, slots=True)
+class Scope:
+    """Which documents a call covers.
+
+    Fields combine by AND, and the values of one field by OR. None does not restrict; an empty
+    list matches nothing. `where` maps a metadata key, or `date`, to a value, a list of values,
+    or a range such as `{"gte": 2020, "lt": 2024}`.
+    """
+
+    kb_names: Sequence[str] | None = None
+    document_ids: Sequence[str] | None = None
+    tags: Sequence[str] | None = None
+    source_prefix: str | None = None
+    where: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Hit:
+    """A chunk that a search found."""
+
+    document_id: str
+    name: str
+    source: str
+    page: int | None
+    section: str
+    text: str
+    score: float  # orders the hits of one search; it does not compare across searches
+    boxes: Sequence[Box] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    kind: Kind = "text"
+    kb_name: str = "default"
+    chunk_id: str = ""
+    similarity: float | None = None  # cosine to the query, where the chunk has a vector
+
+
+@dataclass(frozen=True, slots=True)
+class Degraded:
+    """A part that did not contribute to a reply, and why."""
+
+    part: str
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Results:
+    hits: Sequence[Hit]
+    degraded: Sequence[Degraded] = ()
+    pending: int = 0  # documents in scope that are still in work
+
+
+@dataclass(frozen=True, slots=True)
+class Citation:
+    """The source of the `[number]` in an answer."""
+
+    number: int
+    label: str  # the file's name, with as much of its path as tells it apart
+    quote: str
+    document_id: str
+    name: str
+    source: str
+    page: int | None
+    section: str
+    boxes: Sequence[Box] = ()
+    chunk_id: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    answer: str
+    citations: Sequence[Citation]
+    degraded: Sequence[Degraded] = ()
+    pending: int = 0
+    generated: bool = False  # written by an LLM, not quoted
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """An earlier message of a conversation."""
+
+    role: Literal["user", "assistant"]
+    content: str
