@@ -1,0 +1,5 @@
+"""Turn a question and its hits into an answer with citations."""
+
+from eagle_rag.answer.responding import respond
+
+__all__ = ["respond"]

@@ -1,0 +1,133 @@
+"""Encode text with an ONNX model, one text on each core."""
+
+import json
+import math
+import os
+import sys
+import threading
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from eagle_rag.config.models import TextEmbedding
+from eagle_rag.models import wording
+from eagle_rag.models.files import ModelFiles
+from eagle_rag.models.lazy import Lazy
+from eagle_rag.models.vectors import Floats, identity, unit
+
+_POOLING = "1_Pooling/config.json"
+_CUDA = "CUDAExecutionProvider"
+
+
+class OnnxEncoder:
+    def __init__(self, settings: TextEmbedding, cores: int) -> None:
+        self._settings = settings
+        shaping = {"revision", "file", "pooling", "window", "lean", "dimensions"}
+        self.identity = identity(
+            settings.model,
+            **settings.model_dump(include=shaping | {"query_prefix", "passage_prefix"}),
+        )
+        self.files = ModelFiles(
+            "encoder",
+            settings.model,
+            settings,
+            needed=[settings.file, "tokenizer.json"],
+            optional=[_POOLING, f"{settings.file}?data"],
+        )
+        self._model = Lazy(self._load)
+        self._scripts = Lazy(lambda: wording.known_scripts(self._model().tokenizer))
+        self._pool = Lazy(lambda: ThreadPoolExecutor(cores, "encode", _yield_to_queries))
+
+    def encode(self, texts: Sequence[str]) -> Floats:
+        if not texts:
+            return np.empty((0, 0), np.float32)
+        model = self._model()
+        passages = [wording.as_passage(text, self._settings) for text in texts]
+        distinct = dict.fromkeys(passages)
+        with self.files.running():
+            vectors = dict(zip(distinct, self._pool().map(model.embed, distinct), strict=True))
+        return np.stack([vectors[passage] for passage in passages])
+
+    def encode_query(self, text: str) -> Floats:
+        with self.files.running():
+            return self._model().embed(wording.as_query(text, self._settings))
+
+    def familiarity(self, text: str) -> float:
+        return 1.0 if text.isascii() else wording.share_in(self._scripts(), text)
+
+    def probe(self) -> None:
+        self._model()
+
+    def _load(self) -> "_Model":
+        with self.files.loading() as folder:
+            return _Model(folder, self._settings)
+
+
+class _Model:
+    def __init__(self, folder: Path, settings: TextEmbedding) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        onnxruntime.disable_telemetry_events()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # a text on each core beats all cores on each text
+        options.log_severity_level = 4  # its errors are raised as well
+        providers = ["CPUExecutionProvider"]
+        if settings.device in (None, "cuda") and _CUDA in onnxruntime.get_available_providers():
+            providers.insert(0, _CUDA)
+        self._session = onnxruntime.InferenceSession(folder / settings.file, options, providers)
+        self._inputs = [node.name for node in self._session.get_inputs()]
+        outputs = [node.name for node in self._session.get_outputs()]
+        self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
+        self._pooling = settings.pooling or _own_pooling(folder / _POOLING)
+        self._settings = settings
+
+    def embed(self, text: str) -> Floats:
+        """Average over windows of even length, so that no text is dropped."""
+        # Unlike `encode`, this releases the GIL and works out no offsets.
+        encoding = self.tokenizer.encode_batch_fast([text])[0]
+        ids, added = encoding.ids, encoding.special_tokens_mask
+        if len(ids) <= self._settings.window:
+            return self._run(ids)
+        start, end = added.index(0), len(ids) - added[::-1].index(0)
+        room = self._settings.window - start - (len(ids) - end)
+        windows = np.array_split(ids[start:end], math.ceil((end - start) / room))
+        return unit(np.sum([self._run([*ids[:start], *w, *ids[end:]]) for w in windows], axis=0))
+
+    def _run(self, window: list[int]) -> Floats:
+        # Never batched: an int8 model scales by its whole batch, so neighbours would leak in.
+        ids = np.array([window], np.int64)
+        feed = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+            "position_ids": np.arange(len(window), dtype=np.int64)[None],
+        }
+        output = self._session.run([self._output], {name: feed[name] for name in self._inputs})
+        vector = output[0][0]
+        if vector.ndim == 2:
+            position = {"cls": 0, "last": -1}.get(self._pooling)
+            vector = vector.mean(axis=0) if position is None else vector[position]
+        return unit(vector[: self._settings.dimensions])
+
+
+def _own_pooling(path: Path) -> str:
+    config = json.loads(path.read_bytes()) if path.is_file() else {}
+    if config.get("pooling_mode_cls_token") or config.get("pooling_mode") == "cls":
+        return "cls"
+    if config.get("pooling_mode_lasttoken") or config.get("pooling_mode") == "lasttoken":
+        return "last"
+    return "mean"
+
+
+def _yield_to_queries() -> None:
+    if sys.platform == "linux":  # elsewhere a priority belongs to the whole process
+        with suppress(OSError):
+            thread = threading.get_native_id()
+            os.setpriority(os.PRIO_PROCESS, thread, os.getpriority(os.PRIO_PROCESS, thread) + 10)

@@ -1,0 +1,57 @@
+"""What an encoder is given to read, and how much of it the encoder can understand."""
+
+import re
+import unicodedata
+from collections import Counter
+from typing import Any
+
+from eagle_rag.config.models import TextEmbedding
+from eagle_rag.terms import STOP_WORDS
+
+_MARKUP = re.compile(r"</?[a-zA-Z][^<>]{0,200}>|https?://\S+|&[a-z]+;")
+_WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e])+")
+_ENTRIES_OF_A_KNOWN_SCRIPT = 1000  # English BERT has some 500 Chinese characters, unlearnt
+
+
+def lean(text: str) -> str:
+    """Keep the words that carry meaning. Keyword search still sees all the rest."""
+    kept = [
+        word
+        for word in _WORD.findall(_MARKUP.sub(" ", text))
+        if not word.isdigit() and word.lower() not in STOP_WORDS
+    ]
+    return " ".join(kept) or text
+
+
+def as_query(text: str, settings: TextEmbedding) -> str:
+    return settings.query_prefix + _body(text, settings)
+
+
+def as_passage(text: str, settings: TextEmbedding) -> str:
+    return settings.passage_prefix + _body(text, settings)
+
+
+def _body(text: str, settings: TextEmbedding) -> str:
+    text = text.encode(errors="replace").decode()  # tokenizers and JSON refuse lone surrogates
+    return (lean(text) if settings.lean else text).strip() or "."  # servers refuse empty text
+
+
+def known_scripts(tokenizer: Any) -> frozenset[str]:
+    """A model knows the scripts to which it gives a fair part of its vocabulary."""
+    foreign = [[number] for entry, number in tokenizer.get_vocab().items() if not entry.isascii()]
+    entries = Counter(_script(entry[-1]) for entry in tokenizer.decode_batch(foreign) if entry)
+    common = (script for script, count in entries.items() if count >= _ENTRIES_OF_A_KNOWN_SCRIPT)
+    return frozenset({"LATIN", *common})
+
+
+def share_in(scripts: frozenset[str], text: str) -> float:
+    known = total = 0
+    for letter, count in Counter(filter(str.isalpha, unicodedata.normalize("NFKC", text))).items():
+        weight = count * len(letter.encode())  # a Chinese character says as much as three letters
+        total += weight
+        known += weight * (_script(letter) in scripts)
+    return known / total if total else 1.0
+
+
+def _script(letter: str) -> str:
+    return re.split("[ -]", unicodedata.name(letter, ""))[0]
