@@ -1,0 +1,66 @@
+"""What every reader yields: the blocks of a document, in reading order."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Literal
+
+from eagle_rag.records import Box, Problem
+
+Row = Sequence[str]
+
+_UNSEEN = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u200b\ufeff\ufffe\uffff\ud800-\udfff]")
+# Ligatures, Arabic letter shapes, and the radicals that PDF makers put for Chinese characters.
+_SHAPES = re.compile("[\u2e80-\u2fdf\ufb00-\ufdff\ufe70-\ufefc]+")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
+
+
+@dataclass(slots=True)  # not frozen: that would triple the cost of making one
+class Block:
+    """A paragraph, heading, listing or table. An `aside`, such as a page header, joins any chunk."""
+
+    text: str = ""
+    kind: Literal["text", "heading", "code", "table", "aside"] = "text"
+    page: int | None = None
+    level: int = 0  # of a heading: it closes the open headings whose level is not lower
+    boxes: Sequence[Box] = ()  # of a table: one for each row, the header first
+    header: Row = ()
+    rows: Iterable[Row] = ()
+
+
+@dataclass(slots=True)
+class Content:
+    """A whole file's blocks, with what could not be read."""
+
+    blocks: list[Block]
+    title: str | None = None
+    problems: list[Problem] = field(default_factory=list)
+
+
+def visible(text: str) -> str:
+    """Drop control characters, and spell out the shapes that stand for plain letters."""
+    if text.isascii() and text.isprintable():
+        return text
+    return _SHAPES.sub(lambda run: unicodedata.normalize("NFKC", run[0]), _UNSEEN.sub("", text))
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())
+
+
+def unwrap(lines: Iterable[str]) -> str:
+    """Join the lines of a paragraph, with no space where its script has none."""
+    parts: list[str] = []
+    for line in filter(None, lines):
+        if parts:
+            end = parts[-1][-1]
+            if end != "\u00ad" and not (end > "\u0dff" and _UNSPACED.match(end)):
+                parts.append(" ")
+        parts.append(line)
+    return "".join(parts)
+
+
+def union(boxes: Iterable[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return min(lefts), min(tops), max(rights), max(bottoms)

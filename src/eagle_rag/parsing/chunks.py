@@ -1,0 +1,206 @@
+"""Cut blocks into passages that follow sections, stay on one page and fit an encoder's window."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from eagle_rag.parsing.blocks import Block, Row, one_line, union, visible
+from eagle_rag.records import Box, Heading, Kind, Passage
+
+WINDOW = 1100  # the weight of about 256 tokens
+_SMALL = 220  # a lighter chunk would rather join a neighbour
+_LONGEST_TITLE = 200
+_DEEPEST = 8
+
+# Where a long block may be cut, from best to worst.
+_CUTS = [
+    re.compile(r"""(?<![A-Z])[.!?]["'”’)]?\s+(?![a-z0-9])|[。！？؟।][”」』）]?\s*|\n"""),
+    re.compile(r"[.;:,]\s+|[；，、]"),
+    re.compile(r"\s+"),
+]
+
+OpenHeadings = list[tuple[int, str]]
+
+
+def weight(text: str) -> int:
+    """Stand in for a count of tokens: an ASCII character weighs 1, and a Chinese one 4.4."""
+    if text.isascii():
+        return len(text)
+    return len(text) + (len(text.encode(errors="replace")) - len(text)) * 17 // 10
+
+
+def split(text: str, first: int = WINDOW) -> Iterator[tuple[int, int]]:
+    """Give the spans of even pieces of a text, of which the first weighs at most `first`."""
+    start, left, room = 0, weight(text), first
+    while left > room:
+        later = math.ceil((left - room) / (WINDOW * 0.9))
+        reach = min(room, len(text) - start)
+        while (heavy := weight(text[start : start + reach])) > room:
+            reach = reach * room // heavy
+        even = reach * left // (room + later * WINDOW)
+        end = _cut(text, start + reach // 3, start + even, start + max(reach, 1))
+        yield start, end
+        start, left, room = end, left - weight(text[start:end]), WINDOW
+        if start == len(text):
+            return
+    yield start, len(text)
+
+
+def _cut(text: str, earliest: int, ideal: int, latest: int) -> int:
+    for pattern in _CUTS:
+        if ends := [match.end() for match in pattern.finditer(text, earliest, latest)]:
+            return min(ends, key=lambda end: abs(end - ideal))
+    return latest
+
+
+def _markdown(row: Row) -> str:
+    line = "\0".join(row).replace("|", "\\|").replace("\0", " | ")
+    return one_line(visible(f"| {line} |"))
+
+
+class Chunker:
+    """Takes blocks in reading order. With `guessed` headings, a tiny section joins the next."""
+
+    def __init__(self, path: Iterable[tuple[int, str]] = (), *, guessed: bool = False) -> None:
+        self.path: OpenHeadings = [(level, title) for level, title in path]
+        self.passages: list[Passage] = []
+        self.outline: list[Heading] = []
+        self._guessed = guessed
+        self._parts: list[str] = []
+        self._boxes: list[Box] = []
+        self._weight = 0
+        self._kind: Kind = "text"
+        self._page: int | None = None
+        self._section: str | None = None  # None while the chunk holds only headings and asides
+        self._since_heading = 0  # the weight that the chunk has gained since its last heading
+
+    def feed(self, blocks: Iterable[Block]) -> "Chunker":
+        for block in blocks:
+            if block.page != self._page:
+                self._flush()
+                self._page = block.page
+            if block.kind == "table":
+                self._table(block)
+            elif text := visible(block.text).strip("\n" if block.kind == "code" else None):
+                if block.kind == "heading":
+                    self._heading(block, one_line(text))
+                elif not text.isspace():
+                    self._prose(block, text)
+        self._flush()
+        return self
+
+    def _heading(self, block: Block, title: str) -> None:
+        if self._section is not None and not (self._guessed and self._weight < _SMALL):
+            self._flush()
+        self._prose(block, title)
+        while self.path and (self.path[-1][0] >= block.level or len(self.path) >= _DEEPEST):
+            self.path.pop()
+        self.path.append((block.level, title[:_LONGEST_TITLE]))
+        self.outline.append(Heading(title[:_LONGEST_TITLE], len(self.path), block.page))
+        self._since_heading = 0
+
+    def _prose(self, block: Block, text: str) -> None:
+        heavy = weight(text)
+        is_body = block.kind in ("text", "code")
+        if self._weight >= _SMALL and (
+            self._weight + heavy > WINDOW or (self._kind == "table" and heavy >= _SMALL)
+        ):
+            if block.kind == "aside" and heavy < 60 and self._weight <= WINDOW:
+                return self._add(text, heavy, block.boxes, None)  # a page number is no chunk
+            if self._weight >= WINDOW // 2 or heavy <= WINDOW or self._kind == "table":
+                self._flush()
+        kind: Kind | None = None if not is_body else "code" if block.kind == "code" else "text"
+        if self._weight + heavy <= WINDOW:
+            return self._add(text, heavy, block.boxes, kind)
+        for start, end in split(text, WINDOW - self._weight):
+            if start:
+                self._flush()
+            piece = text[start:end].strip("\n" if kind == "code" else None)
+            self._add(piece, weight(piece), _boxes_of(block.boxes, start, end, len(text)), kind)
+
+    def _table(self, block: Block) -> None:
+        head = ""
+        if any(block.header):
+            head = f"{_markdown(block.header)}\n|{'---|' * len(block.header)}\n"
+        head_boxes, boxes = (block.boxes[:1], block.boxes[1:]) if head else ((), block.boxes)
+        if weight(head) > WINDOW // 2:
+            return self._records(block)
+        if self._weight >= (_SMALL if self._kind == "table" else WINDOW // 3):
+            self._flush()
+        lines: list[str] = []
+        first = total = 0
+
+        def close(end: int) -> None:
+            covered = [*head_boxes, union(boxes[first:end])] if boxes[first:end] else head_boxes
+            text = head + "\n".join(lines)
+            self._add(text.rstrip(), weight(text), covered, "table")
+            lines.clear()
+
+        room = WINDOW - weight(head)
+        for number, row in enumerate(block.rows):
+            if not any(row):
+                continue
+            line = _markdown(row)
+            heavy = weight(line) + 1
+            if total + heavy + self._weight > room:
+                if lines:
+                    close(number)
+                if total or heavy <= room:
+                    self._flush()
+                first, total = number, 0
+            if heavy > room:
+                self._record(block, row, boxes[number : number + 1])
+                first = number + 1
+            else:
+                lines.append(line)
+                total += heavy
+        if lines or (head and not first):
+            close(len(boxes))
+
+    def _records(self, block: Block) -> None:
+        """A table too wide to repeat its header: each value stands beside its column's name."""
+        self._prose(Block(page=block.page), one_line(visible("; ".join(block.header))))
+        for number, row in enumerate(block.rows, 1):
+            if any(row):
+                self._record(block, row, block.boxes[number : number + 1])
+
+    def _record(self, block: Block, row: Row, boxes: Sequence[Box]) -> None:
+        names = [*block.header, *[""] * len(row)]
+        pairs = zip(names, row, strict=False)
+        fields = [one_line(f"{name}: {cell}" if name else cell) for name, cell in pairs if cell]
+        text = visible("\n".join(fields))
+        self._prose(Block(page=block.page, boxes=boxes), text)
+
+    def _add(self, text: str, heavy: int, boxes: Sequence[Box], kind: Kind | None) -> None:
+        if kind is not None:
+            self._since_heading += heavy
+            if self._section is None or self._since_heading * 2 > self._weight + heavy:
+                self._section = " > ".join(title for _, title in self.path)
+            if kind == "table" or (self._kind != "table" and heavy >= self._weight):
+                self._kind = kind
+        if text.strip():
+            self._parts.append(text)
+            self._boxes += boxes
+            self._weight += heavy + 2
+
+    def _flush(self) -> None:
+        if self._parts:
+            section = self._section
+            if section is None:
+                section = " > ".join(title for _, title in self.path)
+            boxes = tuple(map(_rounded, self._boxes))
+            text = "\n\n".join(self._parts)
+            self.passages.append(Passage(text, self._page, section, boxes, self._kind))
+        self._parts, self._boxes, self._weight = [], [], 0
+        self._kind, self._section, self._since_heading = "text", None, 0
+
+
+def _boxes_of(lines: Sequence[Box], start: int, end: int, length: int) -> Sequence[Box]:
+    """Pick the boxes that hold a span of a block; a long block has one for each line."""
+    count = len(lines)
+    return lines and [union(lines[start * count // length : math.ceil(end * count / length)])]
+
+
+def _rounded(box: Box) -> Box:
+    a, b, c, d = [0.0 if x < 0 else 1.0 if x > 1 else int(x * 1e4 + 0.5) / 1e4 for x in box]
+    return a, b, c, d

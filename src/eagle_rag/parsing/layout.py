@@ -1,0 +1,136 @@
+"""Put the lines of a page, typed or recognised, in reading order."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from eagle_rag.parsing.blocks import union
+from eagle_rag.parsing.chunks import weight
+from eagle_rag.records import Box
+
+_MOST_RUNS = 150  # a page with more is a map or a chart, and has no reading order
+
+
+class Cell(NamedTuple):
+    text: str
+    left: float
+    right: float
+
+
+@dataclass(slots=True)
+class Line:
+    """A line of upright text; y falls down the page."""
+
+    text: str
+    left: float
+    top: float
+    right: float
+    bottom: float
+    size: float
+    bold: bool = False
+    cells: Sequence[Cell] = ()  # its parts, if wide gaps divide it
+    wrapped: float | None = None  # the bottom of the last cell, in a row of several lines
+
+    @property
+    def box(self) -> Box:
+        return self.left, self.top, self.right, self.bottom
+
+    @property
+    def parts(self) -> Sequence[Cell]:
+        return self.cells or [Cell(self.text, self.left, self.right)]
+
+    def of(self, cells: Sequence[Cell]) -> "Line":
+        """Make a line of these cells, at the height and in the style of this one."""
+        text = " ".join(cell.text for cell in cells)
+        left, right, kept = cells[0].left, cells[-1].right, cells if len(cells) > 1 else ()
+        return Line(text, left, self.top, right, self.bottom, self.size, self.bold, kept)
+
+
+def in_reading_order(lines: list[Line]) -> list[Line]:
+    """Keep the order in which lines are stored, but for what is plainly out of place."""
+    runs = list(_runs(_untangled(lines)))
+    if not 1 < len(runs) <= _MOST_RUNS:
+        return [line for run in runs for line in run]
+    placed: list[tuple[Box, list[Line]]] = []
+    for run in runs:
+        left, _, right, bottom = box = union(line.box for line in run)
+        at = len(placed)
+        for number in range(len(placed) - 1, -1, -1):
+            other = placed[number][0]
+            overlaps = other[0] < right and left < other[2]
+            if overlaps and other[1] < bottom - run[-1].size / 2:
+                break
+            if overlaps:
+                at = number
+        placed.insert(at, (box, run))
+    return [line for _, run in placed for line in run]
+
+
+def _runs(lines: list[Line]) -> Iterator[list[Line]]:
+    """Group lines that follow one another down the page, or along a row."""
+    start = 0
+    for number, (above, line) in enumerate(pairwise(lines), 1):
+        rises = line.bottom < above.top and line.left < above.right
+        if rises or abs(line.top - above.bottom) > 4 * above.size:
+            yield lines[start:number]
+            start = number
+    if lines:
+        yield lines[start:]
+
+
+def _untangled(lines: list[Line]) -> list[Line]:
+    """Where columns of prose are stored row by row, give one column after the other."""
+    done: list[Line] = []
+    at = 0
+    while at < len(lines):
+        for before, after in pairwise(lines[at].cells):
+            if weight(before.text) < 15 and weight(after.text) < 15:
+                continue
+            gutter = after.left - lines[at].size * 0.6
+            start, end = at, at + 1
+            while end < len(lines) and _leaves_clear(lines[end], gutter):
+                end += 1
+            while start and done and done[-1 - (at - start)] is lines[start - 1]:
+                if not _leaves_clear(lines[start - 1], gutter) or at - start + 1 >= len(done):
+                    break
+                start -= 1
+            left, right = _sides(lines[start:end], gutter)
+            if _is_prose(left) and _is_prose(right):
+                done[len(done) - (at - start) :] = left + _untangled(right)
+                at = end
+                break
+        else:
+            done.append(lines[at])
+            at += 1
+    return done
+
+
+def _leaves_clear(line: Line, gutter: float) -> bool:
+    return not any(cell.left < gutter < cell.right for cell in line.parts)
+
+
+def _sides(lines: list[Line], gutter: float) -> tuple[list[Line], list[Line]]:
+    sides: tuple[list[Line], list[Line]] = [], []
+    for line in lines:
+        if left := [cell for cell in line.parts if cell.left < gutter]:
+            sides[0].append(line.of(left))
+        if right := [cell for cell in line.parts if cell.left >= gutter]:
+            sides[1].append(line.of(right))
+    return sides
+
+
+def _is_prose(lines: list[Line]) -> bool:
+    """Lines of prose fill their column, and run on into one another; cells of a table do not."""
+    if len(lines) < 3:
+        return False
+    cells = [line.parts[0] for line in lines]
+    widest = max(cell.right - cell.left for cell in cells)
+    running = sum(
+        weight(above.text) >= 20
+        and above.right - above.left > 0.7 * widest
+        and below.text[0].isalpha()
+        and not below.text[0].isupper()
+        for above, below in pairwise(cells)
+    )
+    return running >= 0.35 * len(lines)

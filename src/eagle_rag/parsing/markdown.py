@@ -1,0 +1,76 @@
+"""Markdown, as blocks of plain text."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cache
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+
+from eagle_rag.parsing.blocks import Block, Content, unwrap
+
+_FRONT_MATTER = re.compile(
+    r"\A---[ \t]*\n(\w[\w -]*:.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL
+)
+_TITLE = re.compile(r"""^title:\s*["']?(.+?)["']?\s*$""", re.MULTILINE)
+# Anything else in angle brackets, such as List<String>, is text.
+_TAG = re.compile(
+    r"<!--|</?(?:a|abbr|b|br|center|code|del|div|em|font|i|img|ins|kbd|mark|p|s|small|span|strong"
+    r"|sub|summary|sup|u)[\s/>]",
+    re.IGNORECASE,
+)
+
+
+@cache
+def _parser() -> MarkdownIt:
+    return MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+
+
+def read(text: str) -> Content:
+    blocks, title = [], None
+    if front := _FRONT_MATTER.match(text):
+        blocks.append(Block(front[1], "aside"))
+        title = named[1] if (named := _TITLE.search(front[1])) else None
+        text = text[front.end() :]
+    return Content([*blocks, *_blocks(_parser().parse(text))], title)
+
+
+def _blocks(tokens: Sequence[Token]) -> Iterator[Block]:
+    rows: list[list[str]] = []
+    marker = ""
+    for at, token in enumerate(tokens):
+        match token.type:
+            case "inline" if rows:
+                rows[-1].append(_plain(token))
+            case "inline" if tokens[at - 1].type == "heading_open":
+                yield Block(_plain(token), "heading", level=int(tokens[at - 1].tag[1]))
+            case "inline":
+                yield Block(marker + _plain(token))
+                marker = ""
+            case "list_item_open":
+                marker = f"{token.info}. " if token.info else "• "
+            case "fence" | "code_block":
+                yield Block(token.content, "code")
+            case "html_block":
+                from eagle_rag.parsing import html
+
+                yield from html.read(token.content).blocks
+            case "tr_open":
+                rows.append([])
+            case "table_close":
+                yield Block(kind="table", header=rows[0], rows=rows[1:])
+                rows = []
+
+
+def _plain(inline: Token) -> str:
+    lines = [""]
+    for token in inline.children or ():
+        if token.type == "softbreak":
+            lines.append("")
+        elif token.type == "hardbreak" or (
+            token.type == "html_inline" and token.content[:3] == "<br"
+        ):
+            lines[-1] += "\n"
+        elif token.type != "html_inline" or not _TAG.match(token.content):
+            lines[-1] += token.content
+    return unwrap(lines)

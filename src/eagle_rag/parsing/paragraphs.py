@@ -1,0 +1,146 @@
+"""Group the ordered lines of a page into headings, paragraphs and tables."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from eagle_rag.parsing import grid
+from eagle_rag.parsing.blocks import Block, union, unwrap
+from eagle_rag.parsing.chunks import WINDOW, weight
+from eagle_rag.parsing.layout import Line
+from eagle_rag.records import Box
+
+GUESSED = 1000  # guessed headings have levels above this, so they rank under bookmarks
+
+_ITEM = re.compile(r"[•◦▪■●○‣·*–\uf000-\uf8ff-]\s|[•▪■●]|\(?(?:\d{1,2}|[a-z])[.)]\s")
+_NUMBERED = re.compile(r"\d{1,2}((?:\.\d{1,2})*)\.?\s")
+_NOT_A_TITLE = re.compile(r"[(\[$•●▪■*a-z]|.*[,;]$|(?:Figure|Fig\.|Table) \d|\W*(?:\w\W*){,1}$")
+_NOT_LETTERS = re.compile(r"[\W\d_]+")
+_NOT_WORDS = re.compile(r"[\W_]+")
+
+
+@dataclass(frozen=True, slots=True)
+class Style:
+    """What the whole document tells about one of its pages."""
+
+    body: float  # the size of ordinary text
+    running: Collection[str] = ()  # the `letters` of page headers and footers
+    bookmarks: Mapping[str, int] = field(default_factory=dict)  # levels, by `key` of the title
+
+
+def letters(text: str) -> str:
+    return _NOT_LETTERS.sub("", text)
+
+
+def key(title: str) -> str:
+    return _NOT_WORDS.sub("", title).casefold().lstrip("0123456789")
+
+
+def body_size(lines: Sequence[Line]) -> float:
+    sizes: Counter[float] = Counter()
+    for line in lines:
+        sizes[round(line.size * 2) / 2] += len(line.text)
+    return max(sizes, key=sizes.__getitem__, default=10.0) or 1.0
+
+
+def margins(lines: Sequence[Line]) -> Sequence[Line]:
+    """The lines that could be a page's header or footer."""
+    return [line for line in (*lines[:3], *lines[3:][-2:]) if len(line.text) < 150]
+
+
+def blocks_of(
+    lines: list[Line], page: int, style: Style, shown: Callable[[Box], Box]
+) -> list[Block]:
+    """Make blocks of a page's lines. `shown` turns a box into fractions of the displayed page."""
+    if not lines:
+        return []
+    asides = {
+        id(line)
+        for line in margins(lines)
+        if letters(line.text) in style.running and key(line.text) not in style.bookmarks
+    }
+    left, right = min(line.left for line in lines), max(line.right for line in lines)
+    blocks: list[Block] = []
+    for is_table, group in grid.tables_apart(lines, asides):
+        if is_table:
+            blocks.append(grid.table(group, page, shown))
+            continue
+        for paragraph in _paragraphs(group, asides):
+            text = unwrap(line.text for line in paragraph)
+            boxes = [line.box for line in paragraph]
+            if len(boxes) > 1 and weight(text) < WINDOW:
+                boxes = [union(boxes)]
+            block = Block(text, "text", page, boxes=[shown(box) for box in boxes])
+            if id(paragraph[0]) in asides:
+                block.kind = "aside"
+            elif len(text) <= 200 and (level := _level(paragraph, text, style, left, right)):
+                block.kind, block.level = "heading", level
+                if blocks and blocks[-1].kind == "heading" and level > GUESSED:
+                    block.level = max(level, blocks[-1].level + 1)  # a title and its subtitle
+            if len(boxes) > 1 and block.kind != "text":
+                block.boxes = [union(block.boxes)]
+            blocks.append(block)
+    return blocks
+
+
+def _paragraphs(lines: list[Line], asides: Collection[int]) -> Iterator[list[Line]]:
+    steps = sorted(
+        step
+        for above, line in pairwise(lines)
+        if 0.8 < (step := (line.bottom - above.bottom) / line.size) < 2.6 and len(above.text) > 30
+    )
+    leading = steps[len(steps) // 4] if len(steps) > 2 else 1.35
+    start, right = 0, lines[0].right
+    for number, (above, line) in enumerate(pairwise(lines), 1):
+        size = line.size
+        step = (line.bottom - above.bottom) / size
+        right = max(right, above.right)
+        if id(line) in asides or id(above) in asides:
+            joins = False
+        elif line.text[0].islower() and above.text[-1] not in ".:;" and line.text[1:2] not in ".)":
+            joins = step < 2.6 and (step > -1 or line.left > above.right)
+        elif abs(step) < 0.5:
+            joins = line.left > above.left
+        else:
+            joins = (
+                0 < step < leading + 0.3
+                and abs(size - above.size) < 0.15 * size
+                and (line.bold == above.bold or (len(above.text) > 80 and above.text[-1] != "."))
+                and line.left < above.right
+                and not _ITEM.match(line.text)
+                and (line.bold or not _ends_early(above, line, max(right, line.right)))
+            )
+        if not joins:
+            yield lines[start:number]
+            start, right = number, line.right
+    yield lines[start:]
+
+
+def _ends_early(above: Line, line: Line, right: float) -> bool:
+    """Whether the next word would have fitted on the line above, with room to spare."""
+    room = right - above.right
+    return room > 4 * line.size and room > (len(line.text.partition(" ")[0]) + 4) * line.size * 0.6
+
+
+def _level(lines: list[Line], text: str, style: Style, left: float, right: float) -> int:
+    """Rank a paragraph as a heading, by how much it stands out; 0 if it is none."""
+    if style.bookmarks and (level := style.bookmarks.get(key(text))):
+        return level
+    first = lines[0]
+    larger = first.size > 1.14 * style.body
+    bold = first.bold and lines[-1].bold and first.size > 0.88 * style.body
+    capitals = text.isupper() and len(lines) == 1 and 8 < len(text) < 80
+    if len(lines) > 3 or not (larger or bold or capitals) or _NOT_A_TITLE.match(text):
+        return 0
+    if len(letters(text)) < 0.5 * len(text) or (text[-1] in ".。" and weight(text) > 90):
+        return 0
+    indent = first.left - left
+    centred = indent > 3 * first.size and abs(indent - (right - first.right)) < 3 * first.size
+    if not (larger or bold or centred):
+        return 0
+    numbered = _NUMBERED.match(text)
+    depth = numbered[1].count(".") if numbered else 0
+    prominence = 40 * min(round(first.size), 99) + 20 * (centred or capitals) + 10 * first.bold
+    return GUESSED + 5000 - prominence + depth

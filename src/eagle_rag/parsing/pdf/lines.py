@@ -1,0 +1,156 @@
+"""Take the lines of a page's text layer from PDFium.
+
+A call into PDFium costs about a microsecond, so a call for each character would triple the time
+of a page. Lines are measured at their ends; only those that may hold a gap are measured by word.
+"""
+
+import ctypes
+import math
+import re
+from collections.abc import Callable
+from typing import Any
+
+import pypdfium2.raw as pdfium
+
+from eagle_rag.parsing.layout import Cell, Line
+from eagle_rag.records import Box
+
+_LINE = re.compile(r"[^\s](?:[^\r\n\ufffe]*[^\s])?(?<!\ufffe)\ufffe?")
+_WORD = re.compile(r"\S+")
+_BOLD = re.compile(rb"bold|black|heavy|demi|medi|cmbx|sfbx|[-,]bd?$", re.IGNORECASE)
+_GAP = 1.0  # a gap of this many font sizes parts two cells
+_LOOSE = 0.56  # a line with more than this many font sizes to a character may hold a gap
+
+
+def unchecked(function: Any, result: Any = ctypes.c_int) -> Callable[..., Any]:
+    """Give a PDFium function without its checks of arguments, which take most of a call."""
+    bare = ctypes.PYFUNCTYPE(result)(ctypes.cast(function, ctypes.c_void_p).value or 0)
+    bare.argtypes = None  # type: ignore[assignment]
+    return bare
+
+
+_char_box = unchecked(pdfium.FPDFText_GetLooseCharBox)
+_font_size = unchecked(pdfium.FPDFText_GetFontSize, ctypes.c_double)
+_matrix = unchecked(pdfium.FPDFText_GetMatrix)
+_font_info = unchecked(pdfium.FPDFText_GetFontInfo, ctypes.c_ulong)
+_unicode = unchecked(pdfium.FPDFText_GetUnicode, ctypes.c_uint)
+_unmapped = unchecked(pdfium.FPDFText_HasUnicodeMapError)
+
+
+class TextLayer:
+    """The text of one page. Coordinates are points, turned so that most of the text is upright."""
+
+    def __init__(self, handle: Any) -> None:
+        self._handle = handle
+        self._floats = (ctypes.c_float * 6)()
+        self._numbers = memoryview(self._floats).cast("B").cast("f")
+        self._name = ctypes.create_string_buffer(128)
+        self.text = self._characters()
+        self._spans = [match.span() for match in _LINE.finditer(self.text)]
+        self.turns = self._turns()
+
+    def lines(self) -> list[Line]:
+        lines = [self._line(start, end) for start, end in self._spans]
+        # Columns that are stored row by row look like long lines, until one is measured.
+        full = [n for n, line in enumerate(lines) if len(line.text) > 50 and not line.cells]
+        probes = {full[len(full) * third // 3] for third in (1, 2)} if full else ()
+        if any(self._cells(*self._spans[n], lines[n].size) for n in probes):
+            for n, line in enumerate(lines):
+                line.cells = line.cells or self._cells(*self._spans[n], line.size)
+        return lines
+
+    def is_unmapped(self, number: int) -> bool:
+        """Whether the font of a line leaves it open which characters its glyphs stand for."""
+        start, end = self._spans[number]
+        return all(_unmapped(self._handle, at) == 1 for at in (start, end - 1))
+
+    def upright(self, left: float, top: float, right: float, bottom: float) -> Box:
+        """Bring a rectangle from PDF space, in which y rises, to that of the lines."""
+        if self.turns == 0:
+            return left, -top, right, -bottom
+        if self.turns == 1:
+            return bottom, left, top, right
+        if self.turns == 2:
+            return -right, bottom, -left, top
+        return -top, -right, -bottom, -left
+
+    def _characters(self) -> str:
+        count = max(pdfium.FPDFText_CountChars(self._handle), 0)
+        units = (ctypes.c_ushort * (2 * count + 1))()
+        written = pdfium.FPDFText_GetText(self._handle, 0, count, units) - 1
+        text = bytes(units)[: 2 * max(written, 0)].decode("utf-16-le", "surrogatepass")
+        if len(text) == count:
+            return text
+        # PDFium left characters out, so offsets in its text do not name characters.
+        codes = (_unicode(self._handle, at) for at in range(count))
+        return "".join(
+            "\ufffe"
+            if code == 2 and pdfium.FPDFText_IsHyphen(self._handle, at)
+            else chr(min(code, 0x10FFFF))
+            for at, code in enumerate(codes)
+        )
+
+    def _turns(self) -> int:
+        """Count the quarter turns, anticlockwise, by which most of the text is set."""
+        votes = [0, 0, 0, 0]
+        for start, end in self._spans[:: len(self._spans) // 7 + 1]:
+            _matrix(self._handle, start, self._floats)
+            a, b = self._numbers[:2]
+            votes[(0 if a >= 0 else 2) if abs(a) >= abs(b) else (1 if b > 0 else 3)] += end - start
+        return votes.index(max(votes))
+
+    def _box(self, at: int) -> Box:
+        _char_box(self._handle, at, self._floats)
+        left, top, right, bottom, _, _ = self._numbers
+        return (
+            self.upright(left, top, right, bottom) if self.turns else (left, -top, right, -bottom)
+        )
+
+    def _line(self, start: int, end: int) -> Line:
+        left, top, first_right, bottom = self._box(start)
+        last_left, last_top, right, last_bottom = self._box(end - 1)
+        middle = start if end - start < 4 or self.text[start + 2] == " " else start + 2
+        size = self._size(middle) or bottom - top or 1.0
+        if last_left < left:  # written from right to left
+            left, right = last_left, first_right
+        if last_top < top:
+            top = last_top
+        if last_bottom > bottom:
+            bottom = last_bottom
+        line = Line(self._text(start, end), left, top, right, bottom, size)
+        line.bold = self._is_bold(start) and self._is_bold(end - 1)
+        if right - left > _LOOSE * size * (end - start):
+            line.cells = self._cells(start, end, size)
+        return line
+
+    def _text(self, start: int, end: int) -> str:
+        text = self.text[start:end]
+        if text.isascii():
+            return " ".join(text.split()) if "  " in text or "\t" in text else text
+        whole = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+        return " ".join(whole.replace("\ufffe", "\u00ad").split())
+
+    def _size(self, at: int) -> float:
+        _matrix(self._handle, at, self._floats)
+        scale = math.hypot(self._numbers[2], self._numbers[3])
+        return float(abs(_font_size(self._handle, at)) * scale)
+
+    def _is_bold(self, at: int) -> bool:
+        if not _font_info(self._handle, at, self._name, ctypes.c_ulong(128), None):
+            return False
+        return _BOLD.search(self._name.value) is not None
+
+    def _cells(self, start: int, end: int, size: float) -> list[Cell]:
+        """Part a line at its wide gaps. One that has none gives no cells."""
+        cells: list[Cell] = []
+        first, last, left, right = start, start, 0.0, 0.0
+        for word in _WORD.finditer(self.text, start, end):
+            begin, stop = word.span()
+            box = self._box(begin)
+            if begin == start:
+                left = box[0]
+            elif box[0] - right > _GAP * size:
+                cells.append(Cell(self._text(first, last), left, right))
+                first, left = begin, box[0]
+            last, right = stop, (box if stop - begin == 1 else self._box(stop - 1))[2]
+        return cells and [*cells, Cell(self._text(first, last), left, right)]
