@@ -105,7 +105,7 @@ class TextEmbedding(Runnable):
     )
     lean: bool = Field(
         False,
-        description="Leave out markup, bare figures and English stop words. "
+        description="Leave out markup, bare figures, English stop words and repeated words. "
         "On for the default model.",
     )
     query_prefix: str = Field("", description="Put before each query, as `query: ` for E5.")

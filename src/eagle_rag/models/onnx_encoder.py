@@ -3,12 +3,14 @@
 import json
 import math
 import os
+import platform
 import sys
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -68,20 +70,12 @@ class OnnxEncoder:
 
 class _Model:
     def __init__(self, folder: Path, settings: TextEmbedding) -> None:
-        import onnxruntime
         from tokenizers import Tokenizer
 
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self.tokenizer.no_padding()
         self.tokenizer.no_truncation()
-        onnxruntime.disable_telemetry_events()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # a text on each core beats all cores on each text
-        options.log_severity_level = 4  # its errors are raised as well
-        providers = ["CPUExecutionProvider"]
-        if settings.device in (None, "cuda") and _CUDA in onnxruntime.get_available_providers():
-            providers.insert(0, _CUDA)
-        self._session = onnxruntime.InferenceSession(folder / settings.file, options, providers)
+        self._session = _session(folder / settings.file, settings.device)
         self._inputs = [node.name for node in self._session.get_inputs()]
         outputs = [node.name for node in self._session.get_outputs()]
         self._output = "sentence_embedding" if "sentence_embedding" in outputs else outputs[0]
@@ -115,6 +109,23 @@ class _Model:
             position = {"cls": 0, "last": -1}.get(self._pooling)
             vector = vector.mean(axis=0) if position is None else vector[position]
         return unit(vector[: self._settings.dimensions])
+
+
+def _session(graph: Path, device: str | None) -> Any:
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1  # a text on each core beats all cores on each text
+    options.log_severity_level = 4  # its errors are raised as well
+    options.add_session_config_entry("optimization.enable_gelu_approximation", "1")
+    # On Arm the fused LayerNormalization is slower than the vector operations that it replaces.
+    on_arm = platform.machine().lower() in ("aarch64", "arm64")
+    unfused = {"LayerNormFusionL1", "LayerNormFusionL2"} if on_arm else None
+    providers = ["CPUExecutionProvider"]
+    if device in (None, "cuda") and _CUDA in onnxruntime.get_available_providers():
+        providers.insert(0, _CUDA)
+    return onnxruntime.InferenceSession(graph, options, providers, disabled_optimizers=unfused)
 
 
 def _own_pooling(path: Path) -> str:

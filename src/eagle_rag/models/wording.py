@@ -14,13 +14,12 @@ _ENTRIES_OF_A_KNOWN_SCRIPT = 1000  # English BERT has some 500 Chinese character
 
 
 def lean(text: str) -> str:
-    """Keep the words that carry meaning. Keyword search still sees all the rest."""
-    kept = [
-        word
-        for word in _WORD.findall(_MARKUP.sub(" ", text))
-        if not word.isdigit() and word.lower() not in STOP_WORDS
-    ]
-    return " ".join(kept) or text
+    """Keep the words that carry meaning, each once. Keyword search still sees all the rest."""
+    kept: dict[str, str] = {}
+    for word in _WORD.findall(_MARKUP.sub(" ", text)):
+        if not word.isdigit() and word.lower() not in STOP_WORDS:
+            kept.setdefault(word.lower(), word)
+    return " ".join(kept.values()) or text
 
 
 def as_query(text: str, settings: TextEmbedding) -> str:
