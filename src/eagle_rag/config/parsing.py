@@ -6,8 +6,15 @@ from eagle_rag.config.section import Section
 
 
 class Limits(Section):
-    file_mb: int = Field(500, gt=0, description="The largest file.")
-    pages: int = Field(10_000, gt=0, description="The most pages in one file.")
+    file_mb: int = Field(500, gt=0, description="The largest file, in megabytes.")
+    pages: int = Field(10_000, gt=0, description="The most pages, slides or frames in one file.")
+    megapixels: int = Field(200, gt=0, description="The largest picture, in millions of pixels.")
+    unpacked_mb: int = Field(
+        2000, gt=0, description="The most megabytes that an Office or EPUB file may unpack to."
+    )
+    attachment_depth: int = Field(
+        5, ge=0, description="How many levels of attachments within attachments are read."
+    )
 
 
 class Parsing(Section):

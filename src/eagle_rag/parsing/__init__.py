@@ -62,9 +62,19 @@ def read(
     return Reading(chunker.passages, chunker.outline)
 
 
+@refusals.blaming_the_file()
 def ocr(path: Path, survey: Survey, page: int, settings: Parsing, known: str = "") -> list[Passage]:
-    raise NotImplementedError
+    """Read the words that a page shows, but for those in `known`, its typed text."""
+    from eagle_rag.parsing import views
+    from eagle_rag.parsing.recognition.page import blocks_in
+
+    blocks = blocks_in(views.for_ocr(path, survey, page), page, known)
+    return Chunker(guessed=True).feed(blocks).passages
 
 
+@refusals.blaming_the_file()
 def render(path: Path, survey: Survey, page: int, settings: Parsing, width: int = 1400) -> bytes:
-    raise NotImplementedError
+    """Give a PNG of a page as it is shown. A picture is not enlarged."""
+    from eagle_rag.parsing import views
+
+    return views.png(path, survey, page, width)

@@ -1,0 +1,68 @@
+"""Picture files. Each frame of a TIFF is a page."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from eagle_rag.config.parsing import Limits
+from eagle_rag.parsing import refusals
+
+FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF")
+
+Image.MAX_IMAGE_PIXELS = None  # Limits.megapixels takes its place
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Image.Image]:
+    try:
+        image = Image.open(path, formats=FORMATS)
+    except Image.UnidentifiedImageError:
+        raise refusals.damaged("its picture data is not valid") from None
+    with image:
+        yield image
+
+
+def count_pages(path: Path, limits: Limits) -> int:
+    with _opened(path) as image:
+        frames: int = getattr(image, "n_frames", 1) if image.format == "TIFF" else 1
+        for number in range(min(frames, limits.pages)):
+            image.seek(number)
+            if image.width * image.height > limits.megapixels * 1e6:
+                size = f"is a picture of {image.width:,} by {image.height:,} pixels"
+                raise refusals.too_large(size, "megapixels", limits.megapixels)
+        return frames
+
+
+def verify(path: Path) -> None:
+    """Decode the first frame, so that a file that was cut short fails at once."""
+    with _opened(path) as image:
+        image.draft(None, (64, 64))
+        image.load()
+
+
+def picture(path: Path, number: int, pixels: int) -> Image.Image:
+    """Give a frame the right way up and on white, shrunk to at most so many pixels."""
+    with _opened(path) as opened:
+        opened.seek(number - 1)
+        scale = min(math.sqrt(pixels / (opened.width * opened.height)), 1)
+        opened.draft(None, (math.ceil(opened.width * scale), math.ceil(opened.height * scale)))
+        across, down = opened.info.get("dpi") or (1, 1)
+        # The pixels of a fax are twice as high as they are wide.
+        stretch = float(across / down) if down and 1.4 < across / down < 2.5 else 1
+        image = ImageOps.exif_transpose(opened)
+    if image.mode.startswith(("I", "F")):
+        brightest = max(image.convert("F").getextrema()[1], 255)  # type: ignore[type-var]
+        image = image.convert("F").point(lambda value: value * (255 / brightest)).convert("L")
+    elif image.has_transparency_data:
+        image = image.convert("RGBA")
+    elif image.mode != "L":
+        image = image.convert("L" if image.mode == "1" else "RGB")
+    scale = min(math.sqrt(pixels / (image.width * image.height * stretch)), 1)
+    size = max(int(image.width * scale), 1), max(int(image.height * stretch * scale), 1)
+    image = image.resize(size, reducing_gap=2)
+    if image.mode == "RGBA":
+        image = Image.alpha_composite(Image.new("RGBA", size, "white"), image)
+    return image.convert("RGB")

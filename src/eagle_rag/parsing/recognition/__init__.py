@@ -1,0 +1,1 @@
+"""OCR: the words that a picture of a page shows."""

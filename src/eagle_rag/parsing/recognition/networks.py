@@ -1,0 +1,143 @@
+"""Run the PP-OCR networks that come in RapidOCR's wheel: one finds lines, one reads them.
+
+Their time grows with the pixels that they are given, so each gets as few as it needs.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+import cv2
+import numpy as np
+import onnxruntime
+
+Pixels = np.ndarray[Any, np.dtype[Any]]
+
+_SEARCH_PIXELS = 450_000  # of a page in which lines are first looked for
+_THINNEST = 3.2  # pixels across the core of a line; under this, lines merge or are missed
+_BAND = 1280  # a longer picture is searched in bands, which bounds the memory
+_HEIGHT = 48  # of a line, as the reading network wants it
+_SQUEEZE = 0.6
+_SURE = 0.96
+
+cv2.setNumThreads(1)
+
+
+@dataclass(frozen=True, slots=True)
+class Strip:
+    """Where a line lies: its centre, and the direction along it, clockwise from rightwards."""
+
+    x: float
+    y: float
+    length: float
+    height: float
+    angle: float
+
+
+@cache
+def _network(job: str) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.enable_mem_pattern = False  # it keeps a plan for each width of line
+    options.log_severity_level = 3
+    model = files("rapidocr") / "models" / f"PP-OCRv6_{job}_small.onnx"
+    return onnxruntime.InferenceSession(str(model), options, ["CPUExecutionProvider"])
+
+
+@cache
+def _alphabet() -> list[str]:
+    listed: str = _network("rec").get_modelmeta().custom_metadata_map["character"]
+    return ["", *listed.splitlines(), " "]
+
+
+def _run(job: str, image: Pixels) -> Pixels:
+    planes = image[:, :, ::-1].transpose(2, 0, 1)[None].astype(np.float32, order="C")
+    result: Pixels = _network(job).run(None, {"x": planes / 127.5 - 1})[0][0]
+    return result
+
+
+def find_lines(image: Pixels) -> list[Strip]:
+    height, width = image.shape[:2]
+    shorter = min(height, width)
+    scale = min(math.sqrt(_SEARCH_PIXELS / (shorter * min(max(height, width), 1.5 * shorter))), 1.5)
+    strips, thickness = _search(image, scale)
+    if thickness < _THINNEST and scale < 1.5:
+        strips, _ = _search(image, min(scale * 1.8, 2))
+    return strips
+
+
+def _search(image: Pixels, scale: float) -> tuple[list[Strip], float]:
+    """Give the lines found at a scale, and how thick the thinner ones were at that scale."""
+    height, width = (max(round(side * scale), 1) for side in image.shape[:2])
+    small = np.pad(
+        _resized(image, width, height), ((0, -height % 32), (0, -width % 32), (0, 0)), "edge"
+    )
+    heat = _heat(small)
+    cores = cv2.dilate((heat > 0.3).astype(np.uint8), np.ones((2, 2), np.uint8))
+    strips, thicknesses = [], []
+    for outline in cv2.findContours(cores, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        (x, y), (along, across), degrees = cv2.minAreaRect(outline)
+        if across > along:
+            along, across, degrees = across, along, degrees + 90
+        left, top, wide, high = cv2.boundingRect(outline)
+        area = np.s_[top : top + high, left : left + wide]
+        if along < 3 or heat[area][cores[area] > 0].mean() < 0.45:
+            continue
+        thicknesses.append(across)
+        across = max(across, 2)
+        margin = 1.6 * along * across / (along + across)  # the network marks only a line's core
+        sizes = (along + margin) / scale, (across + margin) / scale
+        strips.append(Strip(x / scale, y / scale, *sizes, math.radians(degrees)))
+    return strips, float(np.quantile(thicknesses, 0.3)) if thicknesses else 0
+
+
+def _heat(image: Pixels) -> Pixels:
+    """Give, for each pixel, the chance that it lies in the core of a line."""
+    axis = int(image.shape[1] > image.shape[0])
+    length, overlap = image.shape[axis], 64
+    if length <= _BAND + 2 * overlap:
+        return _run("det", image)[0]  # type: ignore[no-any-return]
+    bands = []
+    for start in range(0, length, _BAND):
+        first, end = max(start - overlap, 0), min(start + _BAND, length)
+        band = image.take(range(first, min(end + overlap, length)), axis)
+        bands.append(_run("det", band)[0].take(range(start - first, end - first), axis))
+    return np.concatenate(bands, axis)
+
+
+def read_line(image: Pixels, strip: Strip, *, quickly: bool = False) -> tuple[str, float]:
+    """Give a line's text, and the confidence in it from 0 to 1."""
+    cos, sin = math.cos(strip.angle), math.sin(strip.angle)
+    length, height = max(round(strip.length), 1), max(round(strip.height), 1)
+    x = strip.x - cos * length / 2 + sin * height / 2
+    y = strip.y - sin * length / 2 - cos * height / 2
+    line = cv2.warpAffine(
+        image,
+        np.array([[cos, -sin, x], [sin, cos, y]]),
+        (length, height),
+        flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
+        borderMode=cv2.BORDER_REPLICATE,
+    )
+    natural = min(_HEIGHT * length / height, 8000)
+    # Most print reads as well when it is squeezed. What does not is read again.
+    text, confidence = _decode(line, natural * _SQUEEZE)
+    if confidence < _SURE and not quickly:
+        return max((text, confidence), _decode(line, natural), key=lambda found: found[1])
+    return text, confidence
+
+
+def _decode(line: Pixels, width: float) -> tuple[str, float]:
+    chances = _run("rec", _resized(line, max(math.ceil(width / 8), 6) * 8, _HEIGHT))
+    best = chances.argmax(axis=1)
+    kept = np.flatnonzero((best != 0) & (best != np.r_[0, best[:-1]]))
+    alphabet = _alphabet()
+    text = "".join(alphabet[index] for index in best[kept]).strip()
+    return text, float(chances[kept, best[kept]].mean()) if text else 0.0
+
+
+def _resized(image: Pixels, width: int, height: int) -> Pixels:
+    shrinks = width < image.shape[1] and height < image.shape[0]
+    method = cv2.INTER_AREA if shrinks else cv2.INTER_LINEAR
+    return cv2.resize(image, (width, height), interpolation=method)
