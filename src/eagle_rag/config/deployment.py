@@ -31,3 +31,4 @@ class Celery(Section):
     sweep_interval: float = Field(
         3, gt=0, description="Seconds between looks for expired leases and ended outages."
     )
+    time_limit: float = Field(3600, gt=0, description="Seconds that one slice of a job may take.")

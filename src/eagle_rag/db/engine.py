@@ -1,0 +1,147 @@
+"""Connections and transactions."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from eagle_rag.db import upgrade
+from eagle_rag.errors import BadRequest, BadSetting, Unavailable
+
+_CATALOGUE_LOCK = 0xEA61E
+
+
+def after_commit(conn: sa.Connection, action: Callable[[], None]) -> None:
+    """Run `action` once the present `Database.write` has committed."""
+    conn.info["after_commit"].append(action)
+
+
+class Database:
+    """Connects on first use, and again after a fork."""
+
+    def __init__(self, url: str | None, home: Path, patience: float = 15) -> None:
+        self.url = _complete(url, home)
+        self.embedded = self.url.get_backend_name() == "sqlite"
+        self._patience = patience
+        self._engine: sa.Engine | None = None
+        self._pid, self._checked = 0, False
+        # Threads queue here instead of in SQLite's busy handler, which sleeps.
+        self._opening, self._writing = threading.Lock(), threading.Lock()
+
+    @contextmanager
+    def read(self) -> Iterator[sa.Connection]:
+        """A connection on which each statement sees the latest commit."""
+        with _translated(), self._open().connect() as conn:
+            yield conn if self.embedded else conn.execution_options(isolation_level="AUTOCOMMIT")
+
+    @contextmanager
+    def write(self, exclusive: bool = False) -> Iterator[sa.Connection]:
+        """A transaction.
+
+        Those that change documents, or end jobs, are `exclusive`: they run one at a time, as all
+        do on SQLite, so they can neither deadlock nor miss each other's changes. Keep them short.
+        """
+        actions: list[Callable[[], None]] = []
+        turn = self._writing if self.embedded else nullcontext()
+        with _translated(), turn, self._open().begin() as conn:
+            conn.info["after_commit"] = actions
+            if self.embedded:
+                conn.exec_driver_sql("BEGIN IMMEDIATE")
+            elif exclusive:
+                conn.execute(sa.select(sa.func.pg_advisory_xact_lock(_CATALOGUE_LOCK)))
+            yield conn
+        for action in actions:
+            action()
+
+    def migrate(self) -> None:
+        """Bring the tables up to date. Safe to repeat."""
+        with _translated():
+            self._open(migrate=True)
+
+    def probe(self) -> None:
+        with self.read() as conn:
+            conn.execute(sa.select(1))
+
+    def close(self) -> None:
+        if self._engine and self._pid == os.getpid():
+            self._engine.dispose()
+
+    def _open(self, migrate: bool = False) -> sa.Engine:
+        with self._opening:
+            if self._engine is None or self._pid != os.getpid():
+                if self._engine:
+                    self._engine.dispose(close=False)  # those sockets are the parent's
+                self._engine, self._pid = self._create_engine(), os.getpid()
+        if not self._checked:
+            upgrade.ensure_current(self._engine, migrate=migrate or self.embedded)
+            self._checked = True
+        return self._engine
+
+    def _create_engine(self) -> sa.Engine:
+        if self.embedded:
+            Path(str(self.url.database)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            engine = sa.create_engine(
+                self.url,
+                connect_args={"timeout": 60, "isolation_level": None},
+                max_overflow=-1,
+                hide_parameters=True,
+            )
+            sa.event.listen(engine, "connect", _set_up_sqlite)
+            return engine
+        milliseconds = int(self._patience * 1000)
+        try:
+            engine = sa.create_engine(
+                self.url,
+                connect_args={"connect_timeout": 3, "tcp_user_timeout": 30_000},
+                max_overflow=15,
+                pool_pre_ping=True,
+                hide_parameters=True,
+            )
+        except ImportError:
+            raise BadSetting("PostgreSQL needs the `cluster` extra of eagle-rag.") from None
+
+        @sa.event.listens_for(engine, "connect")
+        def limit_idle_locks(connection: sa.engine.interfaces.DBAPIConnection, _: object) -> None:
+            # Otherwise a frozen worker would hold its locks for ever.
+            connection.cursor().execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
+            connection.commit()
+
+        return engine
+
+
+def _complete(url: str | None, home: Path) -> sa.URL:
+    if url is None:
+        return sa.URL.create("sqlite", database=str(home / "eagle.db"))
+    try:
+        parsed = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        parsed = None
+    if parsed is None or parsed.get_backend_name() not in ("postgres", "postgresql"):
+        raise BadSetting("database.url must look like postgresql://user:password@host/name.")
+    return parsed.set(drivername="postgresql+psycopg")
+
+
+def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    # FULL, because an acknowledged upload must survive a power cut.
+    connection.executescript(
+        "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
+        "PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 16000000"
+    )
+
+
+@contextmanager
+def _translated() -> Iterator[None]:
+    try:
+        yield
+    except (sa.exc.DataError, UnicodeEncodeError, OverflowError) as error:
+        raise BadRequest("A value holds a character or a number that cannot be stored.") from error
+    except (sa.exc.IntegrityError, sa.exc.ProgrammingError):
+        raise
+    except sa.exc.DBAPIError as error:
+        raise Unavailable("database", str(error.orig).partition("\n")[0]) from error
+    except sa.exc.TimeoutError as error:
+        raise Unavailable("database", "all connections are busy") from error

@@ -1,0 +1,259 @@
+"""The tables. They are the truth: the index can be rebuilt from them. Times are Unix seconds."""
+
+from typing import Any
+
+import sqlalchemy as sa
+
+metadata = sa.MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+    }
+)
+
+Id = sa.BigInteger().with_variant(sa.Integer(), "sqlite")  # SQLite's row id must be INTEGER
+Text = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")  # sorts alike on both
+Json = sa.JSON(none_as_null=True)
+
+
+def _required(name: str, type_: Any, *more: Any, **options: Any) -> sa.Column[Any]:
+    return sa.Column(name, type_, *more, nullable=False, **options)
+
+
+def _part_of(parent: str) -> sa.ForeignKey:
+    return sa.ForeignKey(parent, ondelete="CASCADE")
+
+
+def _partial_index(name: str, *columns: str, where: str) -> sa.Index:
+    return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+
+
+knowledge_bases = sa.Table(
+    "knowledge_bases",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    _required("namespace", Text),
+    sa.Column("name", Text),  # null once deleted; the row stays for its purge jobs
+    _required("description", Text, default=""),
+    _required("routing", Text, default="auto"),
+    sa.Column("encoder", Json),  # the settings of the model whose vectors serve
+    sa.Column("next_encoder", Json),  # those of the model that is being built beside it
+    _required("version", sa.BigInteger, default=0),  # rises whenever results may change
+    _required("created_at", sa.Double),
+    sa.UniqueConstraint("namespace", "name"),
+    sqlite_autoincrement=True,
+)
+
+contents = sa.Table(
+    "contents",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    _required("kb_id", Id, sa.ForeignKey("knowledge_bases.id")),
+    sa.Column("sha256", Text),  # null before a URL is fetched, and once deleted
+    sa.Column("blob", Text),  # the storage key of the bytes
+    _required("size", sa.BigInteger, default=0),
+    _required("name", Text),  # a hint to the parser
+    _required("job_id", Text),
+    _required("status", Text, default="queued"),  # a document's status, or "deleted"
+    _required("searchable", sa.Boolean, default=False),
+    sa.Column("survey", Json),
+    sa.Column("title", Text),
+    _required("chunks", sa.Integer, default=0),
+    _required("outline", Json, default=[]),
+    _required("problems", Json, default=[]),
+    _required("unread_pages", Json, default=[]),  # waiting for OCR
+    _required("ocr_pages", Json, default=[]),
+    _required("collections", Json, default=[]),
+    sa.Column("error_code", Text),
+    sa.Column("error_message", Text),
+    sa.UniqueConstraint("kb_id", "sha256"),
+    sa.Index(None, "kb_id", "status"),
+    sa.Index(None, "kb_id", "searchable", "chunks"),
+    sqlite_autoincrement=True,  # an id is never reused
+)
+
+documents = sa.Table(
+    "documents",
+    metadata,
+    sa.Column("id", Text, primary_key=True),
+    _required("kb_id", Id, sa.ForeignKey("knowledge_bases.id")),
+    _required("source", Text),
+    _required("name", Text),
+    sa.Column("content_id", Id, sa.ForeignKey("contents.id"), index=True),  # the one that serves
+    _required("latest_id", Id, sa.ForeignKey("contents.id"), index=True),  # the newest one sent
+    _required("tags", Json, default=[]),
+    _required("metadata", Json, default={}),
+    _required("date", Text),
+    sa.Column("stamp", Text),  # size and times of the file, so that an unchanged one is not read
+    sa.Column("sync_root", Text, index=True),  # the synced folder that manages it
+    _required("created_at", sa.Double),
+    _required("updated_at", sa.Double),
+    sa.UniqueConstraint("kb_id", "source"),
+    sa.Index(None, "kb_id", "updated_at"),
+)
+
+# Tags, metadata and dates again, one row a value, so that scopes can use an index.
+facets = sa.Table(
+    "facets",
+    metadata,
+    sa.Column("document_id", Text, _part_of("documents.id"), primary_key=True),
+    sa.Column("key", Text, primary_key=True),  # the empty key holds the tags
+    sa.Column("text", Text, primary_key=True),
+    sa.Column("number", sa.Double),
+    sa.Index(None, "key", "text"),
+    _partial_index("ix_facets_number", "key", "number", where="number IS NOT NULL"),
+)
+
+chunks = sa.Table(
+    "chunks",
+    metadata,
+    sa.Column("key", Id, primary_key=True, autoincrement=False),  # see eagle_rag.keys
+    sa.Column("page", sa.Integer),
+    _required("section", Text),
+    _required("text", Text),
+    _required("kind", Text),
+    _required("boxes", Json),
+    _required("digest", Text, index=True),  # of what is embedded
+    sa.Column("collection", Text),  # a specialised collection that also holds it
+)
+
+# Keyed by what was embedded, so that a repeated or unedited passage is embedded once.
+vectors = sa.Table(
+    "vectors",
+    metadata,
+    sa.Column("digest", Text, primary_key=True),
+    sa.Column("model", Text, primary_key=True),
+    _required("vector", sa.LargeBinary),  # little-endian float16
+)
+
+keywords = sa.Table(
+    "keywords",
+    metadata,
+    sa.Column("content_id", Id, _part_of("contents.id"), primary_key=True),
+    sa.Column("keyword", Text, primary_key=True, index=True),
+)
+
+jobs = sa.Table(
+    "task_audit",
+    metadata,
+    sa.Column("job_id", Text, primary_key=True),
+    _required("kind", Text),
+    _required("kb_id", Id, sa.ForeignKey("knowledge_bases.id")),
+    sa.Column("content_id", Id, index=True),
+    _required("payload", Json),
+    _required("state", Text),
+    _required("step", Text),
+    _required("queue", Text),
+    sa.Column("cursor", Json),
+    _required("done", sa.BigInteger, default=0),
+    _required("total", sa.BigInteger, default=0),
+    _required("weight", sa.BigInteger),
+    _required("solo", sa.Boolean, default=False),  # its last batch failed
+    _required("token", sa.BigInteger, default=0),
+    _required("failures", sa.Integer, default=0),
+    _required("rank", sa.Double),  # due jobs run in this order
+    # An unfinished job has exactly one of these three: it waits, runs or is parked.
+    sa.Column("due_at", sa.Double),
+    sa.Column("lease_until", sa.Double),
+    sa.Column("parked_on", Text),
+    sa.Column("published_at", sa.Double),  # when a message last named it
+    sa.Column("error_code", Text),
+    sa.Column("error_message", Text),
+    sa.Column("trace", Json),
+    _required("created_at", sa.Double, index=True),
+    _required("updated_at", sa.Double),
+    sa.CheckConstraint(
+        "CASE WHEN due_at IS NULL THEN 0 ELSE 1 END"
+        " + CASE WHEN lease_until IS NULL THEN 0 ELSE 1 END"
+        " + CASE WHEN parked_on IS NULL THEN 0 ELSE 1 END"
+        " = CASE WHEN state IN ('SUCCESS', 'FAILED') THEN 0 ELSE 1 END",
+        name="ck_task_audit_never_stuck",
+    ),
+    sa.Index(None, "state", "kind"),
+    _partial_index("ix_task_audit_next", "rank", where="due_at IS NOT NULL"),
+    _partial_index("ix_task_audit_batch", "step", "rank", where="due_at IS NOT NULL"),
+    _partial_index("ix_task_audit_leased", "lease_until", where="lease_until IS NOT NULL"),
+    _partial_index("ix_task_audit_parked", "parked_on", where="parked_on IS NOT NULL"),
+    _partial_index("ix_task_audit_published", "queue", "published_at", where="due_at IS NOT NULL"),
+)
+
+job_log = sa.Table(
+    "job_log",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    _required("job_id", Text, _part_of("task_audit.job_id"), index=True),
+    _required("at", sa.Double),
+    _required("state", Text),
+    _required("message", Text),
+)
+
+dead_letters = sa.Table(
+    "dead_letters",
+    metadata,
+    sa.Column("job_id", Text, _part_of("task_audit.job_id"), primary_key=True),
+    _required("created_at", sa.Double),
+)
+
+outages = sa.Table(
+    "outages",
+    metadata,
+    sa.Column("part", Text, primary_key=True),
+    _required("reason", Text),
+    _required("began_at", sa.Double),
+    sa.Column("ended_at", sa.Double),
+)
+
+notifications = sa.Table(
+    "notifications",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    _required("kind", Text),
+    sa.Column("job_id", Text, _part_of("task_audit.job_id")),  # null for an outage
+    _required("message", Text),
+    _required("read", sa.Boolean, default=False),
+    _required("created_at", sa.Double),
+    sa.UniqueConstraint("job_id", "kind"),
+    sqlite_autoincrement=True,
+)
+
+metric_samples = sa.Table(
+    "metric_samples",
+    metadata,
+    sa.Column("at", sa.BigInteger, primary_key=True),  # rounded, so that sweepers agree
+    sa.Column("queue", Text, primary_key=True),
+    _required("waiting", sa.Integer),
+    _required("running", sa.Integer),
+    _required("parked", sa.Integer),
+    _required("finished", sa.Integer),  # since the sample before
+)
+
+workers = sa.Table(
+    "workers",
+    metadata,
+    sa.Column("name", Text, primary_key=True),
+    _required("queues", Json),
+    _required("plugins", Json),
+    _required("seen_at", sa.Double),
+)
+
+api_keys = sa.Table(
+    "api_keys",
+    metadata,
+    sa.Column("id", Text, primary_key=True),
+    _required("name", Text),
+    _required("digest", Text, unique=True),
+    _required("role", Text),
+    sa.Column("kb_names", Json),  # null for all
+    _required("created_at", sa.Double),
+    sa.Column("revoked_at", sa.Double),
+)
+
+# Small named values: the identity of the index, the last good sync, the last compaction.
+facts = sa.Table(
+    "facts",
+    metadata,
+    sa.Column("name", Text, primary_key=True),
+    _required("value", Json),
+)

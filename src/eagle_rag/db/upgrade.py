@@ -1,0 +1,67 @@
+"""Compare the stored schema with this release's, and migrate it."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from eagle_rag.errors import BadSetting
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+# Read from the file names, as importing Alembic would slow every command.
+HEAD = max(path.name[:4] for path in (MIGRATIONS / "versions").glob("[0-9]*.py"))
+_MIGRATION_LOCK = 0xEA61F
+
+
+def ensure_current(engine: sa.Engine, *, migrate: bool) -> None:
+    """Create the tables if there are none; upgrade older ones only if `migrate`."""
+    with engine.connect() as conn:
+        found = _revision(conn)
+    if found == HEAD:
+        return
+    if found and found > HEAD:
+        raise BadSetting(
+            f"This data was written by a newer Eagle-RAG (format {found}; this one reads up to "
+            f"{HEAD}). Upgrade Eagle-RAG. Nothing was changed."
+        )
+    if found and not migrate:
+        raise BadSetting("The database is from an older Eagle-RAG. Run `eagle-rag migrate`.")
+    if engine.dialect.name == "sqlite":
+        _upgrade_sqlite(engine)
+    else:
+        with engine.begin() as conn:
+            conn.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+            conn.execute(sa.select(sa.func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            _upgrade(conn)
+
+
+def _revision(conn: sa.Connection) -> str | None:
+    if not sa.inspect(conn).has_table("alembic_version"):
+        return None
+    return conn.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+
+
+def _upgrade_sqlite(engine: sa.Engine) -> None:
+    from filelock import FileLock
+
+    path = str(engine.url.database)
+    with FileLock(f"{path}.lock"), engine.begin() as conn:
+        found = _revision(conn)
+        if found == HEAD:
+            return
+        if found:
+            with closing(sqlite3.connect(f"{path}.before-{HEAD}")) as copy:
+                conn.connection.backup(copy)
+        conn.exec_driver_sql("PRAGMA journal_mode = WAL")
+        conn.exec_driver_sql("BEGIN IMMEDIATE")
+        _upgrade(conn)
+
+
+def _upgrade(conn: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": conn})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,0 +1,138 @@
+"""The one policy for work that fails, whichever runner ran it."""
+
+import random
+from collections.abc import Callable, Mapping, Sequence
+
+import sqlalchemy as sa
+
+from eagle_rag.db import now, upsert
+from eagle_rag.db.schema import dead_letters, jobs, notifications, outages
+from eagle_rag.errors import Crash, EagleError, Fatal, Unavailable
+from eagle_rag.tasks.ledger import NO_ERROR, Ledger
+from eagle_rag.tasks.state import LEASE_COLUMNS, Lease, TaskState
+from eagle_rag.telemetry import log
+
+Probes = Mapping[str, Callable[[], None]]
+"""By part, a call that raises Unavailable while that part is out."""
+
+_RELAPSE = 600  # seconds within which a part that fails again is still the same outage
+
+
+def handle(ledger: Ledger, leases: Sequence[Lease], error: Exception, probes: Probes) -> None:
+    """Park, retry or fail the jobs, as the error calls for."""
+    if isinstance(error, Unavailable) and (error.certain or is_out(error.part, probes)):
+        with ledger.db.write(exclusive=True) as conn:
+            if held := ledger.held(conn, leases):
+                _park(ledger, conn, held, error)
+    elif len(leases) > 1:
+        ledger.release(leases, solo=True)  # one job's fault must not cost the others
+    else:
+        with ledger.db.write(exclusive=True) as conn:
+            if ledger.held(conn, leases):
+                _charge(ledger, conn, leases[0], error)
+
+
+def expire(ledger: Ledger, everything: bool = False) -> int:
+    """Take back the jobs whose workers have died or frozen."""
+    late = jobs.c.lease_until.is_not(None) if everything else jobs.c.lease_until < now()
+    query = sa.select(*LEASE_COLUMNS).where(late)
+    with ledger.db.read() as conn:
+        if conn.execute(query.limit(1)).first() is None:
+            return 0
+    with ledger.db.write(exclusive=True) as conn:
+        rows = conn.execute(query.with_for_update(skip_locked=True)).all()
+        for row in rows:
+            _charge(ledger, conn, Lease(*row), Crash("Its worker stopped before the step ended."))
+    return len(rows)
+
+
+def unpark(ledger: Ledger, probes: Probes) -> None:
+    """Resume the jobs whose outage is over."""
+    with ledger.db.read() as conn:
+        parts = conn.scalars(sa.select(outages.c.part).where(outages.c.ended_at.is_(None))).all()
+    for part in parts:
+        if not is_out(part, probes):
+            with ledger.db.write(exclusive=True) as conn:
+                conn.execute(outages.update().filter_by(part=part).values(ended_at=now()))
+                ids = conn.scalars(sa.select(jobs.c.job_id).filter_by(parked_on=part)).all()
+                ledger.move(conn, ids, TaskState.PENDING, due_at=now(), **NO_ERROR)
+            log.info("%s is back; %d jobs resume", part, len(ids))
+
+
+def bury(ledger: Ledger, conn: sa.Connection, job_id: str, code: str, message: str) -> None:
+    """Fail a job and keep a dead letter for it. The transaction must be exclusive."""
+    ledger.fail(conn, [job_id], code, message)
+    conn.execute(dead_letters.insert().values(job_id=job_id, created_at=now()))
+
+
+def is_out(part: str, probes: Probes) -> bool:
+    try:
+        if part in probes:
+            probes[part]()
+    except Unavailable:
+        return True
+    return False
+
+
+def _charge(ledger: Ledger, conn: sa.Connection, lease: Lease, error: Exception) -> None:
+    if isinstance(error, EagleError):
+        code, message = error.code, str(error)
+    else:
+        code, message = "internal", f"{type(error).__name__}: {error}"
+    message = message[:1000].replace("\0", "").encode(errors="replace").decode()
+    log.warning("job %s failed in %s: %s", lease.job_id, lease.step, code)
+    if isinstance(error, Fatal):
+        ledger.fail(conn, [lease.job_id], code, message)
+    elif lease.failures >= ledger.settings.max_retries:
+        advice = f"Gave up after {lease.failures + 1} tries; see `eagle-rag dead-letters list`."
+        bury(ledger, conn, lease.job_id, code, f"{message.rstrip('.')}. {advice}")
+    else:
+        backoff = ledger.settings.retry_backoff * 2**lease.failures * random.uniform(0.9, 1.1)
+        ledger.move(
+            conn,
+            [lease.job_id],
+            TaskState.RETRYING,
+            message,
+            due_at=now() + (0 if isinstance(error, Crash) else backoff),
+            failures=lease.failures + 1,
+            solo=True,
+            error_code=code,
+            error_message=message,
+        )
+
+
+def _park(ledger: Ledger, conn: sa.Connection, leases: list[Lease], error: Unavailable) -> None:
+    # Jobs in line for the same step would each meet the same outage, one timeout at a time.
+    in_line = sa.select(jobs.c.job_id).where(
+        jobs.c.due_at.is_not(None),
+        jobs.c.step == leases[0].step,
+        jobs.c.kb_id == leases[0].kb_id,
+        jobs.c.state != TaskState.RETRYING,
+    )
+    ids = [lease.job_id for lease in leases]
+    ids += conn.scalars(in_line.with_for_update(skip_locked=True))
+    ledger.move(
+        conn,
+        ids,
+        TaskState.RETRYING,
+        parked_on=error.part,
+        error_code=error.code,
+        error_message=str(error),
+    )
+    record_outage(conn, error)
+
+
+def record_outage(conn: sa.Connection, error: Unavailable) -> None:
+    """Notify once for each outage. The transaction must be exclusive."""
+    recent = sa.or_(outages.c.ended_at.is_(None), outages.c.ended_at > now() - _RELAPSE)
+    ongoing = {"reason": error.reason, "ended_at": None}
+    known = outages.update().where(outages.c.part == error.part, recent).values(ongoing)
+    if not conn.execute(known).rowcount:
+        fresh = ongoing | {"began_at": now()}
+        record = upsert(conn, outages).values(part=error.part, **fresh)
+        conn.execute(record.on_conflict_do_update(index_elements=["part"], set_=fresh))
+        message = f"{str(error).rstrip('.')}. Jobs wait, and will resume by themselves."
+        conn.execute(
+            notifications.insert().values(kind="outage", message=message, created_at=now())
+        )
+        log.error("%s", message)

@@ -1,0 +1,122 @@
+"""Run functions in child processes under a time and a memory limit, so that one fails alone.
+
+Children come from `subprocess`: Celery's pool processes may not use `multiprocessing`, and a
+fork would copy the parent's threads and models.
+"""
+
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from eagle_rag.errors import Crash
+from eagle_rag.tasks.state import Interrupted
+
+T = TypeVar("T")
+_WATCH = 0.05
+_IDLE = 60  # seconds after which an unused child gives its memory back
+_ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
+
+
+class _Child:
+    def __init__(self) -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "eagle_rag.tasks.child"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=os.environ | _ONE_THREAD | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        self.replies: queue.SimpleQueue[tuple[bool, Any] | None] = queue.SimpleQueue()
+        self.used_at = time.monotonic()
+        threading.Thread(target=self._listen, daemon=True).start()
+
+    def _listen(self) -> None:
+        assert self.process.stdout
+        with self.process.stdout as pipe, suppress(Exception):
+            while True:
+                self.replies.put(pickle.load(pipe))
+        self.replies.put(None)
+
+    def send(self, request: object) -> None:
+        assert self.process.stdin
+        with suppress(OSError):  # its death arrives as a reply
+            self.process.stdin.write(pickle.dumps(request))
+            self.process.stdin.flush()
+
+    def megabytes(self) -> float:
+        import psutil
+
+        try:
+            return float(psutil.Process(self.process.pid).memory_info().rss) / 2**20
+        except psutil.Error:
+            return 0
+
+    def kill(self) -> None:
+        assert self.process.stdin
+        self.process.kill()
+        self.process.wait()
+        with suppress(OSError):
+            self.process.stdin.close()
+
+
+class Sandbox:
+    def __init__(self, children: int, timeout: float, memory_mb: int) -> None:
+        self._timeout, self._memory_mb = timeout, memory_mb
+        self._slots = threading.Semaphore(children)
+        self._idle: list[_Child] = []
+        self._lock = threading.Lock()
+
+    def call(self, halt: threading.Event, function: Callable[..., T], *arguments: Any) -> T:
+        """Return or raise what the function does. Raise Crash if its process fails."""
+        with self._slots:
+            child = self._take()
+            try:
+                child.send((function, arguments, self._timeout))
+                returned, value = self._await(child, halt)
+            except BaseException:
+                child.kill()
+                raise
+            child.used_at = time.monotonic()
+            with self._lock:
+                self._idle.append(child)
+        if not returned:
+            raise value
+        return value  # type: ignore[no-any-return]
+
+    def trim(self, idle: float = _IDLE) -> None:
+        """End the children that have had no work for `idle` seconds."""
+        with self._lock:
+            for child in [c for c in self._idle if time.monotonic() - c.used_at >= idle]:
+                self._idle.remove(child)
+                child.kill()
+
+    def _take(self) -> _Child:
+        with self._lock:
+            while self._idle:
+                child = self._idle.pop()
+                if child.process.poll() is None:
+                    return child
+                child.kill()
+        return _Child()
+
+    def _await(self, child: _Child, halt: threading.Event) -> tuple[bool, Any]:
+        deadline = time.monotonic() + self._timeout
+        while True:
+            with suppress(queue.Empty):
+                if reply := child.replies.get(timeout=_WATCH):
+                    return reply
+                child.kill()
+                raise Crash(f"The parser crashed (exit status {child.process.returncode}).")
+            if halt.is_set():
+                raise Interrupted
+            if time.monotonic() > deadline:
+                raise Crash(f"The parser ran for over {self._timeout:g} s (parsing.timeout).")
+            if child.megabytes() > self._memory_mb:
+                raise Crash(f"The parser needed over {self._memory_mb} MB (parsing.memory_mb).")
