@@ -1,40 +1,29 @@
-"""Read files into passages. Each format's libraries are imported when it is first met."""
+"""Read files into passages. Each format's libraries are imported when it is first met.
 
-from collections.abc import Mapping
+Every function here raises BadFile for bytes that cannot be read, and uses one thread.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from eagle_rag.config.parsing import Parsing
-from eagle_rag.parsing import refusals
-from eagle_rag.parsing.blocks import Block
-from eagle_rag.parsing.chunks import Chunker
+from eagle_rag.parsing.refusals import blaming_the_file
 from eagle_rag.records import Passage, Reading, Survey
 
-__all__ = ["ocr", "read", "render", "survey"]
+__all__ = ["figures", "ocr", "passages_from_markdown", "read", "render", "survey"]
 
 
-@refusals.blaming_the_file()
+@blaming_the_file()
 def survey(path: Path, name: str, settings: Parsing) -> Survey:
-    with path.open("rb") as file:
-        head = file.read(1024)
-    if not head:
-        raise refusals.empty()
-    if b"%PDF-" in head:
-        from eagle_rag.parsing.pdf import document
+    """Tell what a file is. Its name counts only between formats of text."""
+    from eagle_rag.parsing import formats
 
-        return Survey("pdf", "application/pdf", document.count_pages(path), renders=True)
-    if head.startswith(b"PK"):
-        return Survey("docx", "application/octet-stream")
-    if b"\0" in head:
-        raise refusals.unsupported("of an unknown type")
-    return (
-        Survey("markdown", "text/markdown")
-        if name.endswith(".md")
-        else Survey("text", "text/plain")
-    )
+    return formats.identify(path, name, settings.limits)
 
 
-@refusals.blaming_the_file()
+@blaming_the_file()
 def read(
     path: Path,
     name: str,
@@ -42,39 +31,48 @@ def read(
     settings: Parsing,
     resume: Mapping[str, Any] | None = None,
 ) -> Reading:
+    """Read one slice of a file. The `resume` of its result leads to the next."""
     if survey.format == "pdf":
         from eagle_rag.parsing.pdf import document
 
         return document.read(path, settings.slice_pages, resume or {})
-    if survey.format == "docx":
-        from eagle_rag.parsing import office
+    from eagle_rag.parsing import whole
 
-        blocks = office.read(path.read_bytes(), "docx").blocks
-    elif survey.format == "markdown":
-        from eagle_rag.parsing import markdown
-
-        blocks = markdown.read(path.read_text("utf-8")).blocks
-    else:
-        blocks = [Block(part) for part in path.read_text("utf-8").split("\n\n")]
-    chunker = Chunker().feed(blocks)
-    if not chunker.passages:
-        raise refusals.empty()
-    return Reading(chunker.passages, chunker.outline)
+    return whole.read(path, survey, settings, resume or {})
 
 
-@refusals.blaming_the_file()
+@blaming_the_file()
 def ocr(path: Path, survey: Survey, page: int, settings: Parsing, known: str = "") -> list[Passage]:
     """Read the words that a page shows, but for those in `known`, its typed text."""
-    from eagle_rag.parsing import views
-    from eagle_rag.parsing.recognition.page import blocks_in
+    from eagle_rag.parsing import whole
 
-    blocks = blocks_in(views.for_ocr(path, survey, page), page, known)
-    return Chunker(guessed=True).feed(blocks).passages
+    return whole.ocr(path, survey, page, known)
 
 
-@refusals.blaming_the_file()
+@blaming_the_file()
 def render(path: Path, survey: Survey, page: int, settings: Parsing, width: int = 1400) -> bytes:
     """Give a PNG of a page as it is shown. A picture is not enlarged."""
     from eagle_rag.parsing import views
 
     return views.png(path, survey, page, width)
+
+
+def figures(
+    path: Path, survey: Survey, settings: Parsing
+) -> Iterator[tuple[int | None, str, bytes]]:
+    """Give the page, section and PNG of each picture within an Office, ODF or EPUB file."""
+    from eagle_rag.parsing import embedded, views
+
+    with blaming_the_file():
+        for page, section, data in embedded.figures(path, survey.format):
+            if png := views.figure_png(data):
+                yield page, section, png
+
+
+def passages_from_markdown(text: str, page: int | None = None, section: str = "") -> list[Passage]:
+    """Cut up Markdown that stands on one page. Its own headings go under `section`."""
+    from eagle_rag.parsing import markdown
+    from eagle_rag.parsing.chunks import Chunker
+
+    chunker = Chunker([(0, section)] if section else ()).feed(markdown.read(text).blocks)
+    return [replace(passage, page=page) for passage in chunker.passages]

@@ -18,7 +18,7 @@ _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
 
 @dataclass(slots=True)  # not frozen: that would triple the cost of making one
 class Block:
-    """A paragraph, heading, listing or table. An `aside`, such as a page header, joins any chunk."""
+    """A paragraph, heading, listing or table. An `aside`, like a page header, joins any chunk."""
 
     text: str = ""
     kind: Literal["text", "heading", "code", "table", "aside"] = "text"
@@ -29,12 +29,19 @@ class Block:
     rows: Iterable[Row] = ()
 
 
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str
+    data: bytes
+
+
 @dataclass(slots=True)
 class Content:
-    """A whole file's blocks, with what could not be read."""
+    """What a file holds that is read in one piece."""
 
-    blocks: list[Block]
+    blocks: Iterable[Block]
     title: str | None = None
+    attachments: list[Attachment] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
 
 

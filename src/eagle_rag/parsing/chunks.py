@@ -14,7 +14,8 @@ _DEEPEST = 8
 
 # Where a long block may be cut, from best to worst.
 _CUTS = [
-    re.compile(r"""(?<![A-Z])[.!?]["'”’)]?\s+(?![a-z0-9])|[。！？؟।][”」』）]?\s*|\n"""),
+    re.compile(r"""(?<![A-Z])[.!?]["'”’)]?\s+(?![a-z0-9])|[。！？؟।][”」』）]?\s*|\n(?![a-z])"""),
+    re.compile(r"\n"),
     re.compile(r"[.;:,]\s+|[；，、]"),
     re.compile(r"\s+"),
 ]
@@ -74,6 +75,10 @@ class Chunker:
         self._section: str | None = None  # None while the chunk holds only headings and asides
         self._since_heading = 0  # the weight that the chunk has gained since its last heading
 
+    @property
+    def section(self) -> str:
+        return " > ".join(title for _, title in self.path)
+
     def feed(self, blocks: Iterable[Block]) -> "Chunker":
         for block in blocks:
             if block.page != self._page:
@@ -81,15 +86,18 @@ class Chunker:
                 self._page = block.page
             if block.kind == "table":
                 self._table(block)
-            elif text := visible(block.text).strip("\n" if block.kind == "code" else None):
-                if block.kind == "heading":
-                    self._heading(block, one_line(text))
-                elif not text.isspace():
-                    self._prose(block, text)
+            elif block.kind == "heading":
+                self._heading(block, one_line(visible(block.text)))
+            elif (text := visible(block.text)) and not text.isspace():
+                self._prose(block, text.strip("\n" if block.kind == "code" else None))
         self._flush()
         return self
 
     def _heading(self, block: Block, title: str) -> None:
+        if not title:
+            if block.page is not None:  # a slide without a title is not under the one before
+                self.path.clear()
+            return
         if self._section is not None and not (self._guessed and self._weight < _SMALL):
             self._flush()
         self._prose(block, title)
@@ -175,7 +183,7 @@ class Chunker:
         if kind is not None:
             self._since_heading += heavy
             if self._section is None or self._since_heading * 2 > self._weight + heavy:
-                self._section = " > ".join(title for _, title in self.path)
+                self._section = self.section
             if kind == "table" or (self._kind != "table" and heavy >= self._weight):
                 self._kind = kind
         if text.strip():
@@ -185,9 +193,7 @@ class Chunker:
 
     def _flush(self) -> None:
         if self._parts:
-            section = self._section
-            if section is None:
-                section = " > ".join(title for _, title in self.path)
+            section = self.section if self._section is None else self._section
             boxes = tuple(map(_rounded, self._boxes))
             text = "\n\n".join(self._parts)
             self.passages.append(Passage(text, self._page, section, boxes, self._kind))

@@ -35,7 +35,7 @@ def tables_apart(lines: list[Line], asides: Collection[int]) -> Iterator[tuple[b
         yield False, lines[done:]
 
 
-def table(lines: list[Line], page: int, shown: Callable[[Box], Box]) -> Block:
+def table(lines: list[Line], page: int | None, shown: Callable[[Box], Box]) -> Block:
     heads = next((n for n, line in enumerate(lines) if _has_amount(line)), 1)
     while heads and not lines[heads - 1].cells and lines[heads - 1].left < lines[0].parts[0].right:
         heads -= 1  # a label between the header and the figures

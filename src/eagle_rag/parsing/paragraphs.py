@@ -51,7 +51,7 @@ def margins(lines: Sequence[Line]) -> Sequence[Line]:
 
 
 def blocks_of(
-    lines: list[Line], page: int, style: Style, shown: Callable[[Box], Box]
+    lines: list[Line], page: int | None, style: Style, shown: Callable[[Box], Box]
 ) -> list[Block]:
     """Make blocks of a page's lines. `shown` turns a box into fractions of the displayed page."""
     if not lines:

@@ -1,5 +1,6 @@
 """Picture files. Each frame of a TIFF is a page."""
 
+import io
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +9,18 @@ from pathlib import Path
 from PIL import Image, ImageOps
 
 from eagle_rag.config.parsing import Limits
-from eagle_rag.parsing import refusals
+from eagle_rag.parsing import ink, refusals
 
 FORMATS = ("PNG", "JPEG", "WEBP", "TIFF", "GIF", "BMP", "AVIF")
+
+_SMALLEST_FIGURE = 100  # pixels along each side; anything smaller is an icon
+_LARGEST_FIGURE = 200_000_000
 
 Image.MAX_IMAGE_PIXELS = None  # Limits.megapixels takes its place
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Image.Image]:
+def _opened(path: Path | io.BytesIO) -> Iterator[Image.Image]:
     try:
         image = Image.open(path, formats=FORMATS)
     except Image.UnidentifiedImageError:
@@ -43,7 +47,23 @@ def verify(path: Path) -> None:
         image.load()
 
 
-def picture(path: Path, number: int, pixels: int) -> Image.Image:
+def figure(data: bytes, pixels: int) -> Image.Image | None:
+    """Give a picture from within a document, unless it is an icon, a vector drawing or broken."""
+    try:
+        with Image.open(io.BytesIO(data), formats=FORMATS) as image:
+            if min(image.size) < _SMALLEST_FIGURE or math.prod(image.size) > _LARGEST_FIGURE:
+                return None
+        return picture(io.BytesIO(data), 1, pixels)
+    except (OSError, ValueError, SyntaxError):
+        return None
+
+
+def letters_in(data: bytes) -> float:
+    image = figure(data, ink.SIDE**2)
+    return ink.letters(image) if image else 0
+
+
+def picture(path: Path | io.BytesIO, number: int, pixels: int) -> Image.Image:
     """Give a frame the right way up and on white, shrunk to at most so many pixels."""
     with _opened(path) as opened:
         opened.seek(number - 1)

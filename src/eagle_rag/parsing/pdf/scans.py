@@ -12,8 +12,6 @@ from eagle_rag.records import Box
 
 _FULL = 0.3  # text that covers this share of a page leaves no room for a scan
 _PICTURES = (pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_FORM)
-_SIDE = 800  # pixels along a page; small print still leaves edges
-_EDGES_PER_LETTER = 12
 
 
 class _Handle(ctypes.c_void_p):
@@ -31,13 +29,13 @@ def hides_words(page: pypdfium2.PdfPage, typed: Sequence[Box], characters: int) 
     count = pdfium.FPDFPage_CountObjects(page)
     types = list(map(_type, map(_object, repeat(page.raw), range(count))))
     if not characters:
-        return bool(count or pdfium.FPDFPage_GetAnnotCount(page)) and _unread(page, ()) >= 2
+        return bool(count or pdfium.FPDFPage_GetAnnotCount(page)) and _shows_more(page, (), 0)
     pictured = sum(_area(page, at) for at, kind in enumerate(types) if kind in _PICTURES)
     # Letters may also be drawn as outlines.
     drawn = characters < 200 and pdfium.FPDF_PAGEOBJ_PATH in types
     if pictured < 0.08 and not drawn:
         return False
-    return _unread(page, typed) >= max(20, characters / 2)
+    return _shows_more(page, typed, characters)
 
 
 def _area(page: pypdfium2.PdfPage, index: int) -> float:
@@ -47,16 +45,9 @@ def _area(page: pypdfium2.PdfPage, index: int) -> float:
     return float((right.value - left.value) * (top.value - bottom.value) / (width * height))
 
 
-def _unread(page: pypdfium2.PdfPage, typed: Sequence[Box]) -> float:
-    """Estimate the letters outside the typed lines, from sharp edges that rules do not explain."""
-    import numpy as np
+def _shows_more(page: pypdfium2.PdfPage, typed: Sequence[Box], characters: int) -> bool:
+    from eagle_rag.parsing import ink
 
-    bitmap = page.render(scale=_SIDE / max(page.get_size()), grayscale=True)
-    grey = bitmap.to_numpy().astype(np.int16).reshape(bitmap.height, bitmap.width)
-    across = np.abs(grey[:, 2:] - grey[:, :-2])[:-4] > 40
-    across &= np.abs(grey[4:] - grey[:-4])[:, 1:-1] > 20
-    height, width = grey.shape
-    for left, top, right, bottom in typed:
-        rows = slice(max(int(top * height) - 6, 0), max(int(bottom * height) + 2, 0))
-        across[rows, max(int(left * width) - 4, 0) : max(int(right * width) + 2, 0)] = False
-    return float(np.count_nonzero(across)) / _EDGES_PER_LETTER / 2
+    drawn = page.render(scale=ink.SIDE / max(page.get_size()), grayscale=True).to_pil()
+    letters = ink.letters(drawn, typed)
+    return ink.outweighs(letters, characters) if characters else letters >= 2

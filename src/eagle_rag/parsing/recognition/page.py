@@ -20,7 +20,7 @@ _LEGIBLE = 0.6  # a line read with less confidence is a drawing, or in an unknow
 _PLAIN = 0.93  # no line that is upside down is read with this much
 
 
-def blocks_in(picture: Image, page: int, known: str) -> list[Block]:
+def blocks_in(picture: Image, page: int | None, known: str) -> list[Block]:
     """Give what a page shows, less the lines that `known` already holds."""
     image = np.asarray(picture)
     strips = find_lines(image)

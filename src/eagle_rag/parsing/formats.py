@@ -1,0 +1,180 @@
+"""Tell what a file is from its bytes, and refuse what is past a limit."""
+
+import re
+import zipfile
+from pathlib import Path, PurePath
+
+from eagle_rag.config.parsing import Limits
+from eagle_rag.parsing import refusals
+from eagle_rag.records import Survey
+
+_OFFICE = "application/vnd.openxmlformats-officedocument"
+_OPEN = "application/vnd.oasis.opendocument"
+MEDIA_TYPES = {
+    "pdf": "application/pdf",
+    "docx": f"{_OFFICE}.wordprocessingml.document",
+    "pptx": f"{_OFFICE}.presentationml.presentation",
+    "xlsx": f"{_OFFICE}.spreadsheetml.sheet",
+    "xlsb": "application/vnd.ms-excel.sheet.binary.macroEnabled.12",
+    "doc": "application/msword",
+    "ppt": "application/vnd.ms-powerpoint",
+    "xls": "application/vnd.ms-excel",
+    "msg": "application/vnd.ms-outlook",
+    "odt": f"{_OPEN}.text",
+    "odp": f"{_OPEN}.presentation",
+    "ods": f"{_OPEN}.spreadsheet",
+    "epub": "application/epub+zip",
+    "rtf": "application/rtf",
+    "eml": "message/rfc822",
+    "html": "text/html",
+    "xml": "application/xml",
+    "json": "application/json",
+    "csv": "text/csv",
+    "markdown": "text/markdown",
+    "text": "text/plain",
+}
+_SIGNATURE = re.compile(
+    rb"(?P<pdf>(?:\xef\xbb\xbf)?\s*%PDF-\d)|(?P<zip>PK\x03\x04|PK\x05\x06)|(?P<ole>\xd0\xcf\x11\xe0)"
+    rb"|(?P<rtf>\s*\{\\rtf)|(?P<png>\x89PNG)|(?P<jpeg>\xff\xd8\xff)|(?P<webp>RIFF....WEBP)"
+    rb"|(?P<tiff>II[*+]\0|MM\0[*+])|(?P<gif>GIF8[79]a)|(?P<bmp>BM....\0\0\0\0)"
+    rb"|(?P<avif>....ftypavi)|(?P<heic>....ftyp(?:hei|mif))",
+    re.DOTALL,
+)
+_STREAMS = {
+    "WordDocument": "doc",
+    "PowerPoint Document": "ppt",
+    "Workbook": "xls",
+    "Book": "xls",
+    "__properties_version1.0": "msg",
+}
+_SUFFIXES = {
+    "markdown": (".md", ".markdown", ".mdx", ".mkd"),
+    "csv": (".csv", ".tsv", ".tab", ".psv"),
+    "html": (".html", ".htm", ".xhtml"),
+    "json": (".json", ".jsonl", ".ndjson"),
+    "xml": (".xml",),
+    "eml": (".eml", ".mht", ".mhtml", ".mbox"),
+}
+_HTML = re.compile(
+    r"\s*(?:<\?xml[^>]*>\s*)?(?:<!--(?:(?!-->).)*-->\s*)*"
+    r"<(?:!doctype\s+html|html|head|body|meta|table)[\s>]",
+    re.IGNORECASE | re.DOTALL,
+)
+_HEADERS = re.compile(r"(?:From \S.*\n)?(?:[\w-]+:.*\n(?:[ \t].*\n)*)+")
+_TRANSPORT = re.compile(r"^(?:MIME-Version|Message-ID|Received):", re.IGNORECASE | re.MULTILINE)
+_MARKDOWN = re.compile(r"^#{1,6} \S", re.MULTILINE)
+_HEAD = 16_384
+
+
+def identify(path: Path, name: str, limits: Limits) -> Survey:
+    size = path.stat().st_size
+    if size > limits.file_mb * 2**20:
+        raise refusals.too_large(f"has {size / 2**20:,.0f} MB", "file_mb", limits.file_mb)
+    with path.open("rb") as file:
+        head = file.read(_HEAD)
+        file.seek(max(size - 1024, 0))
+        late_pdf = b"%PDF-" in head[:1024] and b"startxref" in file.read()
+    if not head:
+        raise refusals.empty()
+    signed = _SIGNATURE.match(head)
+    format = (signed and signed.lastgroup) or ("pdf" if late_pdf else _kind_of_text(head, name))
+    pages = None
+    if format == "zip":
+        format, pages = _kind_of_zip(path, limits)
+    elif format == "ole":
+        format, pages = _kind_of_ole(path)
+    elif format == "heic":
+        raise refusals.unsupported("a HEIC picture", "Save it as JPEG or PNG, and send that.")
+    elif format == "pdf":
+        from eagle_rag.parsing.pdf import document
+
+        pages = document.count_pages(path)
+    elif format not in MEDIA_TYPES:
+        from eagle_rag.parsing import pictures
+
+        pages = pictures.count_pages(path, limits)
+    if pages and pages > limits.pages:
+        raise refusals.too_large(f"has {pages:,} pages", "pages", limits.pages)
+    renders = format == "pdf" or format not in MEDIA_TYPES
+    return Survey(format, MEDIA_TYPES.get(format, f"image/{format}"), pages, renders)
+
+
+def _kind_of_zip(path: Path, limits: Limits) -> tuple[str, int | None]:
+    from eagle_rag.parsing.office import package, slides
+
+    if not zipfile.is_zipfile(path):
+        raise refusals.damaged("it is cut short")
+    with zipfile.ZipFile(path) as zipped:
+        # Python's zipfile never gives more of a part than the size that is listed here.
+        unpacked = sum(part.file_size for part in zipped.infolist()) / 2**20
+        if unpacked > limits.unpacked_mb:
+            what = f"unpacks to {unpacked:,.0f} MB"
+            raise refusals.too_large(what, "unpacked_mb", limits.unpacked_mb)
+        names, format = zipped.NameToInfo, None
+        if "META-INF/container.xml" in names:
+            format = "epub"
+        elif "mimetype" in names:
+            stated = zipped.read("mimetype").decode("latin-1")
+            format = next((f for f in ("odt", "odp", "ods") if MEDIA_TYPES[f] in stated), None)
+            manifest = "META-INF/manifest.xml"
+            if manifest in names and b"encryption-data" in zipped.read(manifest):
+                raise refusals.locked()
+        elif "[Content_Types].xml" in names:
+            main = package.main_part(zipped)
+            folders = {"word": "docx", "ppt": "pptx", "xl": "xlsb" if ".bin" in main else "xlsx"}
+            format = folders.get(main.partition("/")[0])
+        if format is None:
+            raise refusals.unsupported(
+                "a zip archive or an unknown kind of document",
+                "Unpack it, or save it as PDF, and send that.",
+            )
+        return format, slides.count(zipped, format) if format in ("pptx", "odp") else None
+
+
+def _kind_of_ole(path: Path) -> tuple[str, int | None]:
+    import olefile
+
+    with olefile.OleFileIO(str(path)) as ole:
+        if ole.exists("EncryptedPackage"):
+            raise refusals.locked()
+        format = next((kind for stream, kind in _STREAMS.items() if ole.exists(stream)), None)
+    if format is None:
+        raise refusals.unsupported("of an unknown Microsoft format")
+    if format != "ppt":
+        return format, None
+    from eagle_rag.parsing.office import ppt
+
+    return format, len(ppt.slides(path))
+
+
+def _kind_of_text(head: bytes, name: str) -> str:
+    from eagle_rag.parsing import text
+
+    suffix = PurePath(name).suffix.lower()
+    start = text.decode(head)
+    if start is None:
+        if suffix[1:] in MEDIA_TYPES:
+            raise refusals.damaged(f"it does not begin as a {suffix} file does")
+        raise refusals.unsupported("of an unknown type")
+    named = next((format for format, suffixes in _SUFFIXES.items() if suffix in suffixes), None)
+    headers = _HEADERS.match(start)
+    if named == "markdown":
+        return named
+    if _HTML.match(start):
+        return "html"
+    if headers and (named == "eml" or _TRANSPORT.search(headers[0])):
+        return "eml"
+    if named and named != "eml":
+        return named
+    if start.lstrip().startswith(("{", "[", "<?xml")):
+        return "xml" if start.lstrip()[0] == "<" else "json"
+    mark, evenness = text.separator(start)
+    # Spreadsheets save tables with tabs as .txt, and other programs name any table .xls.
+    if start.count("\n") > 1 and "\n\t" not in start[:200] and evenness > 0.8:
+        if (
+            mark == "\t"
+            or suffix in (".xls", ".xlsx")
+            or (not suffix and evenness == 1 and ". " not in start)
+        ):
+            return "csv"
+    return "markdown" if not suffix and _MARKDOWN.search(start) else "text"

@@ -1,0 +1,1 @@
+"""Word, PowerPoint, Excel, OpenDocument, RTF and EPUB files."""

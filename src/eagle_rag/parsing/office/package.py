@@ -1,0 +1,67 @@
+"""The zip files of XML parts in which Office and OpenDocument keep a document."""
+
+import io
+import posixpath
+from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
+from zipfile import ZipFile
+
+from lxml import etree
+
+Element = etree._Element
+
+_PARSER = etree.XMLParser(resolve_entities=False, huge_tree=True)
+
+
+def parse(package: ZipFile, part: str) -> Element:
+    return etree.fromstring(package.read(part), _PARSER)
+
+
+def attribute(element: Element, name: str) -> str:
+    """Give an attribute that has a namespace, whichever: Office has two sets of them."""
+    return next((value for key, value in element.items() if key.endswith(f"}}{name}")), "")
+
+
+def links(package: ZipFile, part: str) -> dict[str, tuple[str, str]]:
+    """Give the parts that a part refers to, by id, each with its role, such as `comments`."""
+    folder, name = posixpath.split(part)
+    listing = posixpath.join(folder, "_rels", f"{name}.rels")
+    found = {}
+    for link in parse(package, listing) if listing in package.NameToInfo else ():
+        target = posixpath.join(folder, unquote(link.get("Target", "")))
+        target = posixpath.normpath(target).lstrip("/")
+        if target in package.NameToInfo:
+            found[link.get("Id", "")] = link.get("Type", "").rpartition("/")[2], target
+    return found
+
+
+def linked(package: ZipFile, part: str, *roles: str) -> list[str]:
+    return [target for role, target in links(package, part).values() if role in roles]
+
+
+def main_part(package: ZipFile) -> str:
+    return linked(package, "", "officeDocument")[0]
+
+
+def paragraphs(root: Element) -> Iterator[str]:
+    """Give the text of each paragraph under an Office element, as after its tracked changes."""
+    etree.strip_elements(root, "{*}Fallback", "{*}moveFrom", "{*}del")
+    for paragraph in reversed(list(root.iter("{*}p"))):
+        runs = paragraph.iter("{*}t", "{*}tab", "{*}br")
+        text = "".join(run.text or " " for run in runs)
+        paragraph.clear()  # a text box's paragraphs lie within another one
+        paragraph.text = text.strip()
+    return (paragraph.text for paragraph in root.iter("{*}p") if paragraph.text)
+
+
+def rewritten(package: ZipFile, changed: Mapping[str, Element]) -> bytes:
+    """Copy a package with some parts changed, and with pictures and films left empty."""
+    out = io.BytesIO()
+    with ZipFile(out, "w") as copy:
+        for name in dict.fromkeys(package.namelist()):
+            if name in changed:
+                copy.writestr(name, etree.tostring(changed[name], encoding="utf-8"))
+            else:
+                is_media = "media/" in name.lower() or name.startswith("Pictures/")
+                copy.writestr(name, b"" if is_media else package.read(name))
+    return out.getvalue()

@@ -1,0 +1,110 @@
+"""Plain text, and the tables and records that are kept as text: CSV and JSON."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import chardet
+
+from eagle_rag.parsing import tables
+from eagle_rag.parsing.blocks import Block, Content
+
+_BLANK_LINE = re.compile(r"\n\s*\n|\f")
+_STATED = re.compile(r'"?sep=(.)"?.*\n', re.IGNORECASE)  # how Excel is told the separator
+_ENCODED = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/\n]{1000,}=*\n?")
+
+csv.field_size_limit(2**31 - 1)
+
+
+def decode(data: bytes) -> str | None:
+    """Give the text of a file, with plain line ends; None if it is not text."""
+    encoding = chardet.detect(data, max_bytes=len(data) or 1, prefer_superset=True)["encoding"]
+    if encoding is None:
+        return None
+    return (
+        data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
+    )
+
+
+def read_plain(text: str) -> Content:
+    return Content(Block(paragraph) for paragraph in _BLANK_LINE.split(text))
+
+
+def separator(text: str) -> tuple[str, float]:
+    """Give the likeliest separator of cells, and the share of rows that it cuts alike."""
+    if stated := _STATED.match(text):
+        return stated[1], 1
+
+    def evenness(mark: str) -> tuple[float, bool]:
+        rows = [row for row in islice(_rows(text[:200_000], mark), 500) if any(row)]
+        widths = Counter(len(row) for row in rows if len(row) > 1)
+        width, alike = max(widths.items(), key=lambda pair: pair[1], default=(0, 0))
+        # Rows may be ragged, and a comma may well stand in every row without parting cells.
+        share = (alike + 0.5 * (widths.total() - alike)) / max(len(rows), 1)
+        return share, width > 2 or mark != "|"
+
+    best = max("\t;|,", key=evenness)
+    return best, evenness(best)[0]
+
+
+def read_csv(text: str) -> Content:
+    mark, evenness = separator(text)
+    if stated := _STATED.match(text):
+        text = text[stated.end() :]
+    # In a file of one column, a stray comma is part of its line.
+    rows = _rows(text, mark if evenness > 0.3 else "\x1f")
+    return Content(tables.blocks_of([[cell.strip() for cell in row] for row in rows], None, 1))
+
+
+def _rows(text: str, mark: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(text), delimiter=mark, skipinitialspace=True)
+
+
+class _Object(list[tuple[str, Any]]):
+    """The members of a JSON object. A dictionary would lose those that share a name."""
+
+
+def read_json(text: str) -> Content:
+    """Read one JSON value or many. What is not valid JSON is still text."""
+    decoder = json.JSONDecoder(
+        object_pairs_hook=_Object, parse_float=str, parse_int=str, parse_constant=str, strict=False
+    )
+    values, at, value_start = [], 0, re.compile(r"\S")
+    try:
+        while start := value_start.search(text, at):
+            value, at = decoder.raw_decode(text, start.start())
+            values.append(value)
+    except json.JSONDecodeError:
+        return read_plain(text)
+    return Content(Block("\n".join(record)) for record in _records(values, ""))
+
+
+def _records(value: Any, path: str) -> Iterator[list[str]]:
+    """Give `path: value` lines. Each object in a list makes a record of its own."""
+    if isinstance(value, _Object):
+        own: list[str] = []
+        for name, member in value:
+            records = _records(member, f"{path}.{name}" if path else name)
+            if type(member) is list and any(isinstance(item, list) for item in member):
+                yield own
+                yield from records
+                own = []
+            else:
+                own += (line for record in records for line in record)
+        yield own
+    elif isinstance(value, list) and any(isinstance(item, list) for item in value):
+        for item in value:
+            yield from _records(item, path)
+    elif shown := ", ".join(filter(None, map(_scalar, value if type(value) is list else [value]))):
+        yield [f"{path}: {shown}" if path else shown]
+
+
+def _scalar(value: str | bool | None) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None or _ENCODED.fullmatch(value) else value.strip()

@@ -1,0 +1,195 @@
+"""Read the formats that come in one piece, and the files that are attached to others.
+
+Scans that are no page of the file, such as a mail's scanned attachment, cannot be left to the
+job that reads pages. They are read here, a few in each later slice.
+"""
+
+import tempfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from eagle_rag.config.parsing import Parsing
+from eagle_rag.errors import BadFile
+from eagle_rag.parsing import embedded, formats, refusals
+from eagle_rag.parsing.blocks import Attachment, Content
+from eagle_rag.parsing.chunks import Chunker
+from eagle_rag.records import Passage, Problem, Reading, Survey
+
+_SCANS_PER_SLICE = 5
+
+
+@dataclass(slots=True)
+class _Gathered:
+    """What is found in a file and its attachments. Only the scans numbered in `due` are read."""
+
+    settings: Parsing
+    due: range
+    passages: list[Passage] = field(default_factory=list)
+    recognised: list[Passage] = field(default_factory=list)
+    problems: list[Problem] = field(default_factory=list)
+    scans: int = 0
+
+    def scan(self, read: Callable[[], list[Passage]], *place: str) -> None:
+        if self.scans in self.due:
+            self.recognised += _under(read(), *place)
+        self.scans += 1
+
+
+def read(path: Path, survey: Survey, settings: Parsing, resume: Mapping[str, Any]) -> Reading:
+    first = resume.get("scan")
+    due = range(0) if first is None else range(first, first + _SCANS_PER_SLICE)
+    gathered = _Gathered(settings, due)
+    reading = _read(path, survey, gathered, ())
+    after = {"scan": due.stop} if due.stop < gathered.scans else None
+    if first is not None:
+        return Reading(gathered.recognised, pages_read=reading.pages_read, resume=after)
+    passages = [*reading.passages, *gathered.passages]
+    if not (passages or reading.scans or gathered.scans or gathered.problems or survey.pages):
+        raise refusals.empty()
+    return replace(reading, passages=passages, problems=gathered.problems, resume=after)
+
+
+def ocr(path: Path, survey: Survey, page: int, known: str = "") -> list[Passage]:
+    from eagle_rag.parsing import views
+
+    if survey.format not in embedded.SLIDES:
+        return views.recognise(views.for_ocr(path, survey, page), page, known)
+    # Boxes within a picture say nothing of where it stands on its slide.
+    return [
+        replace(passage, boxes=())
+        for _, data in embedded.on_slides(path, survey.format, page)
+        for passage in views.recognise_figure(data, page, known)
+    ]
+
+
+def _read(path: Path, survey: Survey, gathered: _Gathered, within: tuple[str, ...]) -> Reading:
+    """Give a file's own text, and gather what it encloses."""
+    pages = survey.pages or 0
+    if survey.format == "pdf":
+        from eagle_rag.parsing.pdf import document
+
+        return document.read(path, pages, {})
+    if survey.renders:
+        from eagle_rag.parsing import pictures
+
+        pictures.verify(path)
+        return Reading(scans=list(range(1, pages + 1)), pages_read=pages)
+    content = _content(path, survey.format)
+    chunker = Chunker().feed(content.blocks)
+    gathered.problems += content.problems
+    typed: Counter[int | None] = Counter()
+    for passage in chunker.passages:
+        typed[passage.page] += len(passage.text)
+    scans = _pictured_slides(path, survey.format, typed) if survey.format in embedded.SLIDES else []
+    if survey.format in embedded.DOCUMENTS:
+        _gather_pictures(path, survey.format, typed[None], gathered, within)
+    for attachment in content.attachments:
+        _gather_attachment(attachment, gathered, (*within, attachment.name))
+    return Reading(chunker.passages, chunker.outline, scans, (), content.title, pages)
+
+
+def _content(path: Path, format: str) -> Content:
+    if format in embedded.DOCUMENTS:
+        from eagle_rag.parsing.office import documents
+
+        return documents.read(path, format)
+    if format in (*embedded.SLIDES, "ppt"):
+        from eagle_rag.parsing.office import ppt, slides
+
+        return (
+            Content(slides.paged(ppt.slides(path)))
+            if format == "ppt"
+            else slides.read(path, format)
+        )
+    if format in (*embedded.WORKBOOKS, "xls", "xlsb"):
+        from eagle_rag.parsing.office import sheets
+
+        return sheets.read(path, format)
+    if format in ("eml", "msg"):
+        from eagle_rag.parsing import mail
+
+        return mail.read_mime(path) if format == "eml" else mail.read_outlook(path)
+    from eagle_rag.parsing import text
+
+    decoded = text.decode(path.read_bytes())
+    if decoded is None:
+        raise refusals.unsupported("of an unknown type")
+    if format == "markdown":
+        from eagle_rag.parsing import markdown
+
+        return markdown.read(decoded)
+    if format in ("html", "xml"):
+        from eagle_rag.parsing import html
+
+        return (format == "xml" and html.read_xml(decoded)) or html.read(decoded)
+    return {"csv": text.read_csv, "json": text.read_json}.get(format, text.read_plain)(decoded)
+
+
+def _pictured_slides(path: Path, format: str, typed: Mapping[int | None, int]) -> list[int]:
+    from eagle_rag.parsing import ink, pictures
+
+    shown: dict[int, float] = {}
+    for page, data in embedded.on_slides(path, format):
+        shown[page] = shown.get(page, 0) + pictures.letters_in(data)
+    return [page for page, letters in shown.items() if ink.outweighs(letters, typed[page])]
+
+
+def _gather_pictures(
+    path: Path, format: str, typed: int, gathered: _Gathered, within: tuple[str, ...]
+) -> None:
+    """Read the pictures of a document that is mostly pictures of text, as pasted scans are."""
+    if path.stat().st_size < 10 * typed:
+        return  # too few bytes for that
+    figures = list(embedded.figures(path, format))
+    if not figures:
+        return
+    from eagle_rag.parsing import ink, pictures, views
+
+    found = [(section, data, pictures.letters_in(data)) for _, section, data in figures]
+    if ink.outweighs(sum(letters for _, _, letters in found), typed):
+        for section, data, letters in found:
+            if ink.outweighs(letters, 0):
+                gathered.scan(partial(views.recognise_figure, data, None, ""), *within, section)
+
+
+def _gather_attachment(attachment: Attachment, gathered: _Gathered, place: tuple[str, ...]) -> None:
+    limits, part = gathered.settings.limits, " > ".join(place)
+    try:
+        with tempfile.TemporaryDirectory() as folder, refusals.blaming_the_file():
+            if len(place) > limits.attachment_depth:
+                what = "lies too deep among attachments"
+                raise refusals.too_large(what, "attachment_depth", limits.attachment_depth)
+            path = Path(folder, "attachment")
+            path.write_bytes(attachment.data)
+            survey = formats.identify(path, attachment.name, limits)
+            if survey.media_type.startswith("image/") and _is_wordless(attachment.data):
+                return
+            at = len(gathered.passages)
+            reading = _read(path, survey, gathered, place)
+            gathered.passages[at:at] = _under(reading.passages, *place)
+            gathered.problems += (
+                Problem(each.reason, part=f"{part} > page {each.page}") for each in reading.problems
+            )
+            for page in reading.scans:
+                known = "\n".join(each.text for each in reading.passages if each.page == page)
+                gathered.scan(partial(ocr, path, survey, page, known), *place)
+    except BadFile as error:
+        if error.code != "empty":
+            gathered.problems.append(Problem(error.message, part=part))
+
+
+def _is_wordless(picture: bytes) -> bool:
+    from eagle_rag.parsing import ink, pictures
+
+    return not ink.outweighs(pictures.letters_in(picture), 0)
+
+
+def _under(passages: Iterable[Passage], *place: str) -> Iterator[Passage]:
+    """Move passages into an enclosing file. Their own pages become part of their section."""
+    for passage in passages:
+        path = (*place, passage.page and f"page {passage.page}", passage.section)
+        yield Passage(passage.text, None, " > ".join(filter(None, path)), (), passage.kind)
