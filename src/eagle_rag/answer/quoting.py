@@ -1,12 +1,12 @@
 """Answer with no language model: quote the statements that best fit the question."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from eagle_rag.answer.citations import cite
+from eagle_rag.answer.markers import unmarked
 from eagle_rag.answer.statements import Statement, statements
 from eagle_rag.errors import Unavailable
 from eagle_rag.models import TextEncoder
@@ -26,11 +26,13 @@ class _Candidate:
     support: float
 
 
-def quoted_answer(question: str, results: Results, encoder: TextEncoder | None) -> Answer:
+def quoted_answer(
+    question: str, results: Results, encoder: TextEncoder | None, earlier: str = ""
+) -> Answer:
     chosen = _choose(question, results.hits[:_HITS], encoder)
     if not chosen:
         return not_found(results)
-    lines = [f"{_unmarked(c.statement.shown)} [{n}]" for n, c in enumerate(chosen, 1)]
+    lines = [f"{unmarked(c.statement.shown)} [{n}]" for n, c in enumerate(chosen, 1)]
     citations = [cite(n, c.hit, c.statement.quote, results.hits) for n, c in enumerate(chosen, 1)]
     return Answer("\n\n".join(lines), citations, results.degraded, results.pending)
 
@@ -46,11 +48,6 @@ def not_found(results: Results) -> Answer:
     if doubts:
         text = f"The answer was not found so far, but it may be there: {', and '.join(doubts)}."
     return Answer(text, [], results.degraded, results.pending)
-
-
-def _unmarked(text: str) -> str:
-    """A document's own `[12]` must not pass for one of our citations."""
-    return re.sub(r"(?<![\w\]])\[(\d+)\]", r"(\1)", text)
 
 
 def _choose(question: str, hits: Sequence[Hit], encoder: TextEncoder | None) -> list[_Candidate]:

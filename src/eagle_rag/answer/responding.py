@@ -1,11 +1,19 @@
 """Answer a question: with a language model if there is one and it works, or else with quotes."""
 
 import threading
+import time
 from collections.abc import Callable, Generator, Sequence
+from contextlib import closing
+from dataclasses import replace
 
+from eagle_rag.answer import follow_up
 from eagle_rag.answer.quoting import quoted_answer
+from eagle_rag.answer.writing import PageImage, written_answer
+from eagle_rag.errors import Unavailable
 from eagle_rag.models import LanguageModel, TextEncoder
-from eagle_rag.records import Answer, Hit, Results, Turn
+from eagle_rag.records import Answer, Degraded, Results, Turn
+
+_BROKE_OFF = "\n\n(The answer above broke off. Disregard it; this is what the documents say.)\n\n"
 
 
 def respond(
@@ -15,10 +23,36 @@ def respond(
     encoder: TextEncoder | None,
     llm: LanguageModel | None,
     history: Sequence[Turn] = (),
-    page_image: Callable[[Hit], bytes | None] | None = None,
+    page_image: PageImage | None = None,
     cancel: threading.Event | None = None,
 ) -> Generator[str | Answer]:
-    """Yield pieces of the answer's text as they come, and last the whole answer."""
-    answer = quoted_answer(question, search(question), encoder)
-    yield answer.answer
+    """Yield pieces of the answer's text as they come, and last the whole answer.
+
+    Setting `cancel` ends the generator with no answer. Closing it has the same effect.
+    """
+    deadline = time.monotonic() + (llm.settings.timeout if llm else 0)
+    earlier = follow_up.earlier_questions(question, history)
+    standalone, failure, started = None, None, False
+    if llm and history:
+        try:
+            standalone = follow_up.rewritten(question, history, llm, deadline, cancel)
+        except Unavailable as error:
+            failure = error
+    if cancel and cancel.is_set():
+        return
+    results = search(standalone or f"{earlier} {question}".strip())
+    if llm and results.hits and not failure:
+        written = written_answer(question, results, llm, history, page_image, deadline, cancel)
+        try:
+            with closing(written):
+                for item in written:
+                    started = True
+                    yield item
+            return
+        except Unavailable as error:
+            failure = error
+    if failure:
+        results = replace(results, degraded=[*results.degraded, Degraded("llm", failure.reason)])
+    answer = quoted_answer(question, results, encoder, earlier)
+    yield _BROKE_OFF * started + answer.answer
     yield answer

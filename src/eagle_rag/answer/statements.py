@@ -8,7 +8,7 @@ from itertools import zip_longest
 from eagle_rag.records import Hit
 
 _LONGEST = 400  # characters
-_BLOCK = re.compile(r"\n\s*\n|\n(?=\s*(?:[-*+•▪]|\d+[.)])\s)")
+_ITEM = re.compile(r"\n(?= *(?:[-*+•▪]|\d+[.)])\s)")
 _BULLET = re.compile(r"^\s*(?:[-*+•▪]|#+)\s+")
 _END = re.compile(r"""[.!?]["')”’]*\s+(?=[^a-z\s])|[。！？।؟][”’」』）]*\s*""")
 _ABBREVIATION = re.compile(
@@ -25,17 +25,17 @@ class Statement:
 
 
 def statements(hit: Hit) -> list[Statement]:
-    if hit.kind == "table":
-        return list(_rows(hit.text))
+    blocks = [block for block in hit.text.split("\n\n") if block.strip()]
     if hit.kind == "code":
-        return [Statement(block, block) for block in hit.text.split("\n\n") if block.strip()]
-    return [
-        Statement(piece, " ".join(piece.split()))
-        for block in _BLOCK.split(hit.text)
-        for sentence in _sentences(_BULLET.sub("", block))
-        for piece in _within_limit(sentence)
-        if piece
-    ]
+        return [Statement(block, block) for block in blocks]
+    return [s for block in blocks for s in (_rows if block.startswith("|") else _prose)(block)]
+
+
+def _prose(paragraph: str) -> Iterator[Statement]:
+    for item in _ITEM.split(paragraph):
+        for sentence in _sentences(_BULLET.sub("", item)):
+            for piece in filter(None, _within_limit(sentence)):
+                yield Statement(piece, " ".join(piece.split()))
 
 
 def _sentences(block: str) -> Iterator[str]:
@@ -57,17 +57,14 @@ def _within_limit(text: str) -> Iterator[str]:
 
 
 def _rows(table: str) -> Iterator[Statement]:
-    lines = [line.strip() for line in table.splitlines() if not _RULE.fullmatch(line)]
-    names: list[str] = []
-    for number, line in enumerate(lines, 1):
-        if not _CELL_EDGE.search(line):
-            yield Statement(line, line)  # a caption
-        elif not names and number < len(lines):
-            names = _cells(line)
-        else:
-            pairs = zip_longest(names, _cells(line), fillvalue="")
-            shown = (f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
-            yield Statement(line, "; ".join(shown))
+    lines = table.splitlines()
+    headed = len(lines) > 2 and _RULE.fullmatch(lines[1])
+    names = _cells(lines[0]) if headed else []
+    for line in lines[2:] if headed else lines:
+        pairs = zip_longest(names, _cells(line), fillvalue="")
+        shown = "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
+        if not _RULE.fullmatch(line):
+            yield Statement(line, shown)
 
 
 def _cells(row: str) -> list[str]:

@@ -38,7 +38,7 @@ class Served(Section):
     @classmethod
     def _plain_address(cls, url: str) -> str:
         parts = urlsplit(url)
-        if url and (parts.scheme not in ("http", "https") or not parts.hostname):
+        if url and (parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0):
             raise ValueError("it must start with http:// or https://, and name a host")
         if parts.username or parts.password or parts.query:
             raise ValueError("it must hold no password or query; a key goes in `api_key`")
@@ -61,6 +61,8 @@ class Served(Section):
             raise ValueError(f"provider {self.provider} needs `model`")
         elif self.provider not in self.local and not self.base_url:
             raise ValueError(f"provider {self.provider} needs `base_url`")
+        elif self.provider in self.local and self.base_url:
+            raise ValueError(f"provider {self.provider} runs on this machine; it has no `base_url`")
         return self
 
 

@@ -1,5 +1,6 @@
 """Find a local model's files: in a folder, in the cache or, the first time, on the hub."""
 
+import json
 import shutil
 import time
 from collections.abc import Iterator, Sequence
@@ -38,6 +39,11 @@ class ModelFiles:
 
     def find(self) -> Path:
         return self._on_disk() or self._download()
+
+    def check(self) -> None:
+        """Raise unless the files are here or can be had, and download nothing."""
+        if not self._on_disk():
+            self._listing()
 
     def pull(self, to: Path | None) -> Path:
         if Path(self.model).expanduser().is_absolute() or to is None:
@@ -78,7 +84,9 @@ class ModelFiles:
         return folder.expanduser() / self.model / self._settings.revision
 
     def _whole(self, folder: Path) -> bool:
-        return all(any(path.is_file() for path in folder.glob(name)) for name in self._needed)
+        return all(any(map(Path.is_file, folder.glob(name))) for name in self._needed) and all(
+            (folder / shard).is_file() for shard in _shards(folder)
+        )
 
     def _on_disk(self) -> Path | None:
         if (folder := Path(self.model).expanduser()).is_absolute():
@@ -104,9 +112,36 @@ class ModelFiles:
         return folder if self._whole(folder) else None
 
     def _download(self) -> Path:
+        listed = self._listing()
+        with self._asking_the_hub():
+            from huggingface_hub import hf_hub_download
+
+            # The needed files come last, so that their presence shows that the download ended.
+            for pattern in self._optional + self._needed:
+                for name in _matching(listed, pattern):
+                    hf_hub_download(self.model, name, revision=self._settings.revision)
+            if not (folder := self._cached()):
+                raise FileNotFoundError("the cache does not hold what was fetched")
+            return folder
+
+    def _listing(self) -> list[str]:
+        with self._asking_the_hub():
+            from huggingface_hub import constants, get_session, list_repo_files
+
+            # A download retries for minutes; this gives up in seconds when there is no network.
+            get_session().head(constants.ENDPOINT, timeout=_REACH_SECONDS, follow_redirects=False)
+            listed = list_repo_files(self.model, revision=self._settings.revision)
+            for pattern in self._needed:
+                if not _matching(listed, pattern):
+                    raise FileNotFoundError(f"it has no {pattern}")
+            return listed
+
+    @contextmanager
+    def _asking_the_hub(self) -> Iterator[None]:
         if time.monotonic() >= self._rest_until:
             try:
-                return self._fetch()
+                yield
+                return
             except Exception as error:
                 self._failure, self._rest_until = _gist(error), time.monotonic() + _REST_SECONDS
         raise Unavailable(
@@ -117,21 +152,14 @@ class ModelFiles:
             certain=True,
         )
 
-    def _fetch(self) -> Path:
-        from huggingface_hub import constants, get_session, hf_hub_download, list_repo_files
 
-        # A download retries for minutes; this gives up in seconds when there is no network.
-        get_session().head(constants.ENDPOINT, timeout=_REACH_SECONDS, follow_redirects=False)
-        revision = self._settings.revision
-        listed = list_repo_files(self.model, revision=revision)
-        # The needed files come last, so that their presence shows that the download ended.
-        for pattern in self._optional + self._needed:
-            for name in listed:
-                if fnmatch(name, pattern) and name.count("/") == pattern.count("/"):
-                    hf_hub_download(self.model, name, revision=revision)
-        if not (folder := self._cached()):
-            raise FileNotFoundError(f"it does not have {' and '.join(self._needed)}")
-        return folder
+def _matching(names: list[str], pattern: str) -> list[str]:
+    return [n for n in names if fnmatch(n, pattern) and n.count("/") == pattern.count("/")]
+
+
+def _shards(folder: Path) -> set[str]:
+    index = folder / "model.safetensors.index.json"
+    return set(json.loads(index.read_bytes())["weight_map"].values()) if index.is_file() else set()
 
 
 def _gist(error: Exception) -> str:

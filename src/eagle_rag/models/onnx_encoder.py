@@ -18,27 +18,22 @@ from eagle_rag.config.models import TextEmbedding
 from eagle_rag.models import wording
 from eagle_rag.models.files import ModelFiles
 from eagle_rag.models.lazy import Lazy
-from eagle_rag.models.vectors import Floats, identity, unit
+from eagle_rag.models.vectors import Floats, text_identity, unit
 
 _POOLING = "1_Pooling/config.json"
 _CUDA = "CUDAExecutionProvider"
 
 
+def onnx_files(settings: TextEmbedding) -> ModelFiles:
+    needed, optional = [settings.file, "tokenizer.json"], [_POOLING, f"{settings.file}?data"]
+    return ModelFiles("encoder", settings.model, settings, needed, optional)
+
+
 class OnnxEncoder:
     def __init__(self, settings: TextEmbedding, cores: int) -> None:
         self._settings = settings
-        shaping = {"revision", "file", "pooling", "window", "lean", "dimensions"}
-        self.identity = identity(
-            settings.model,
-            **settings.model_dump(include=shaping | {"query_prefix", "passage_prefix"}),
-        )
-        self.files = ModelFiles(
-            "encoder",
-            settings.model,
-            settings,
-            needed=[settings.file, "tokenizer.json"],
-            optional=[_POOLING, f"{settings.file}?data"],
-        )
+        self.identity = text_identity(settings, "revision", "file", "pooling", "window")
+        self._files = onnx_files(settings)
         self._model = Lazy(self._load)
         self._scripts = Lazy(lambda: wording.known_scripts(self._model().tokenizer))
         self._pool = Lazy(lambda: ThreadPoolExecutor(cores, "encode", _yield_to_queries))
@@ -49,12 +44,12 @@ class OnnxEncoder:
         model = self._model()
         passages = [wording.as_passage(text, self._settings) for text in texts]
         distinct = dict.fromkeys(passages)
-        with self.files.running():
+        with self._files.running():
             vectors = dict(zip(distinct, self._pool().map(model.embed, distinct), strict=True))
         return np.stack([vectors[passage] for passage in passages])
 
     def encode_query(self, text: str) -> Floats:
-        with self.files.running():
+        with self._files.running():
             return self._model().embed(wording.as_query(text, self._settings))
 
     def familiarity(self, text: str) -> float:
@@ -64,7 +59,7 @@ class OnnxEncoder:
         self._model()
 
     def _load(self) -> "_Model":
-        with self.files.loading() as folder:
+        with self._files.loading() as folder:
             return _Model(folder, self._settings)
 
 

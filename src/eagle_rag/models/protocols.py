@@ -7,12 +7,17 @@ from collections.abc import Generator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 from eagle_rag.config.models import Llm
+from eagle_rag.errors import Unavailable
 
 if TYPE_CHECKING:
     from eagle_rag.models.vectors import Floats
 
 Message = Mapping[str, Any]
 """One message of a chat, in the OpenAI protocol's form."""
+
+
+class TooLong(Unavailable):
+    """A reply reached `llm.max_tokens`. What came before is sound."""
 
 
 class TextEncoder(Protocol):

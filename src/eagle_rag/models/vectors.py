@@ -2,12 +2,16 @@
 
 import hashlib
 import json
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from eagle_rag.config.models import Served, TextEmbedding
+
 Floats = NDArray[np.float32]
+T = TypeVar("T")
 
 
 def unit(vectors: ArrayLike) -> Floats:
@@ -16,7 +20,18 @@ def unit(vectors: ArrayLike) -> Floats:
     return np.asarray(array / np.maximum(length, 1e-12), np.float32)
 
 
-def identity(model: str, **choices: Any) -> str:
-    """Name a vector space by its model, and by a digest of the choices that shape it."""
-    made = json.dumps({key: value for key, value in choices.items() if value}, sort_keys=True)
-    return f"{model}@{hashlib.sha256(made.encode()).hexdigest()[:8]}"
+def in_batches(encode: Callable[[Sequence[T]], Floats], items: Sequence[T], size: int) -> Floats:
+    batches = [encode(items[start : start + size]) for start in range(0, len(items), size)]
+    return np.concatenate(batches) if batches else np.empty((0, 0), np.float32)
+
+
+def identity(model: str, settings: Served, *shaping: str) -> str:
+    """Name a vector space by its model, and by a digest of the settings that shape it."""
+    choices = {name: value for name in shaping if (value := getattr(settings, name))}
+    digest = hashlib.sha256(json.dumps(choices, sort_keys=True).encode()).hexdigest()
+    return f"{model}@{digest[:8]}"
+
+
+def text_identity(settings: TextEmbedding, *shaping: str) -> str:
+    common = ("lean", "dimensions", "query_prefix", "passage_prefix")
+    return identity(settings.model, settings, *common, *shaping)

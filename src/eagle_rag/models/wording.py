@@ -23,14 +23,14 @@ def lean(text: str) -> str:
 
 
 def as_query(text: str, settings: TextEmbedding) -> str:
-    return settings.query_prefix + _body(text, settings)
+    return settings.query_prefix + body(text, settings)
 
 
 def as_passage(text: str, settings: TextEmbedding) -> str:
-    return settings.passage_prefix + _body(text, settings)
+    return settings.passage_prefix + body(text, settings)
 
 
-def _body(text: str, settings: TextEmbedding) -> str:
+def body(text: str, settings: TextEmbedding) -> str:
     text = text.encode(errors="replace").decode()  # tokenizers and JSON refuse lone surrogates
     return (lean(text) if settings.lean else text).strip() or "."  # servers refuse empty text
 

@@ -1,0 +1,61 @@
+"""Load and run a model through sentence-transformers, which is an extra."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from eagle_rag.config.models import Runnable
+from eagle_rag.errors import Unavailable
+from eagle_rag.models.files import ModelFiles
+from eagle_rag.models.lazy import Lazy
+
+# Only safetensors: the older weights are pickles, which can run code.
+_ALL = ("*.json", "*.txt", "*.model", "*.jinja", "*/*.json", "*/*.safetensors")
+_one_load = Lazy(threading.Lock)  # transformers imports lazily, and loads under global patches
+
+
+def torch_files(part: str, model: str, settings: Runnable) -> ModelFiles:
+    return ModelFiles(part, model, settings, ["*.safetensors"], _ALL)
+
+
+class TorchModel:
+    def __init__(self, part: str, model: str, settings: Runnable, kind: str, **options: Any):
+        self.files = torch_files(part, model, settings)
+        self._kind, self._options = kind, options | {"device": settings.device}
+        self._loaded, self._lock = Lazy(self._load), Lazy(threading.Lock)
+        self._tried = False
+
+    @contextmanager
+    def use(self) -> Iterator[Any]:
+        """One thread at a time: each call uses every core, and resets the tokenizer's options."""
+        model = self._loaded()
+        with self._lock(), self.files.running():
+            yield model
+
+    def probe(self) -> None:
+        """A first load takes too long for a probe, so until then see that one could succeed."""
+        self._require_extra()
+        if self._tried:
+            self._loaded()
+        else:
+            self.files.check()
+
+    def _require_extra(self) -> None:
+        if not find_spec("sentence_transformers"):
+            reason = f"{self.files.model} needs `pip install 'eagle-rag[torch]'`."
+            raise Unavailable(self.files.part, reason, certain=True)
+
+    def _load(self) -> Any:
+        self._require_extra()
+        try:
+            with self.files.loading() as folder, _one_load():
+                logging = import_module("transformers.utils.logging")
+                logging.disable_progress_bar()
+                logging.set_verbosity_error()
+                kind = getattr(import_module("sentence_transformers"), self._kind)
+                return kind(str(folder), local_files_only=True, **self._options)
+        finally:
+            self._tried = True
