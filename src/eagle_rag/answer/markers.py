@@ -5,6 +5,7 @@ import re
 _NUMBERS = r"\d{1,3}(?: *[-–,，、;] *\d{1,3})*"  # a longer one is a year or a figure
 _CODE = r"```.*?```|(?<!`)`[^`\n]+`"
 _MARKER = re.compile(rf"{_CODE}|(?P<space> ?)[\[【]\^? *(?P<numbers>{_NUMBERS}) *[\]】]", re.S)
+_REFERENCE = re.compile(rf"{_CODE}|\[({_NUMBERS})\]", re.S)
 # The end of a text that may yet become code or a marker.
 _UNSETTLED = re.compile(
     rf"{_CODE}|(?P<open>```.*\Z|`+[^`\n]*\Z| ?[\[【][\[\]【】\d ^,，、;–-]*\Z| \Z)", re.S
@@ -54,7 +55,7 @@ def claims(answer: str) -> dict[int, str]:
 
 def unmarked(text: str) -> str:
     """A document's own `[12]`, or an earlier answer's, must not pass for one of our citations."""
-    return re.sub(rf"(?<![A-Za-z_])\[({_NUMBERS})\]", r"(\1)", text)
+    return _REFERENCE.sub(lambda m: f"({m[1]})" if m[1] else m[0], text)
 
 
 def _numbers(listed: str) -> list[int]:

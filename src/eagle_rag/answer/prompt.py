@@ -72,5 +72,6 @@ def _recent(history: Sequence[Turn]) -> list[Turn]:
 def _passage(number: int, hit: Hit, among: Sequence[Hit]) -> str:
     facts = {"number": number, "file": label(hit, among), "page": hit.page, "section": hit.section}
     attributes = " ".join(f'{k}="{html.escape(str(v))}"' for k, v in facts.items() if v)
-    text = re.sub(r"<(?=[\s/]*passage)", "&lt;", unmarked(hit.text), flags=re.I)
+    text = f"```\n{hit.text}\n```" if hit.kind == "code" else hit.text
+    text = re.sub(r"<(?=[\s/]*passage)", "&lt;", unmarked(text), flags=re.I)
     return f"<passage {attributes}>\n{text}\n</passage>"

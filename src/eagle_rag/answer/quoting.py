@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from eagle_rag.answer.citations import cite
 from eagle_rag.answer.markers import unmarked
+from eagle_rag.answer.questions import Question, understand
 from eagle_rag.answer.statements import Statement, statements
 from eagle_rag.errors import Unavailable
 from eagle_rag.models import TextEncoder
@@ -14,26 +15,51 @@ from eagle_rag.records import Answer, Hit, Results
 from eagle_rag.terms import terms
 
 _HITS = 8
-_COMPARED = 24
+_COMPARED = 24  # statements that the encoder reads
 _QUOTES = 3
+_ROWS = 8  # rows that fit equally well are a list, and a list is wanted whole
+
+# What a statement scores, beside its cosine and the weighted share of the question that it holds.
+_FOR_ITS_PASSAGE = 0.5
+_FOR_RANK = 0.3
+_FOR_A_FIGURE = 0.2
+_FOR_AN_EARLIER_QUESTION = 0.3
+_RUNNER_UP = 0.75  # of the best score
+
+# A statement answers if its passage holds enough of the question, or it means much the same.
+_ENOUGH_WORDS = 0.5
+_ENOUGH_MEANING = 0.45
+_ENOUGH_OF_BOTH = 0.85
+_ENOUGH_FOR_A_STRANGER = 1.15  # when the question names someone whom no passage does
 
 
 @dataclass(slots=True)
 class _Candidate:
     hit: Hit
     statement: Statement
+    matched: frozenset[str]  # the question's terms that the statement holds
+    around: frozenset[str]  # those that its passage holds
     score: float
-    support: float
+    cosine: float | None = None
 
 
 def quoted_answer(
     question: str, results: Results, encoder: TextEncoder | None, earlier: str = ""
 ) -> Answer:
-    chosen = _choose(question, results.hits[:_HITS], encoder)
-    if not chosen:
-        return not_found(results)
+    """`earlier` holds the questions that a follow-up leans on."""
+    hits, asked = results.hits[:_HITS], understand(question)
+    if not asked.terms:
+        asked = understand(earlier)
+    candidates = _candidates(asked, frozenset(terms(earlier)), hits)
+    _compare(asked.text, candidates, encoder)
+    chosen = _choose(_answering(asked, candidates))
     lines = [f"{unmarked(c.statement.shown)} [{n}]" for n, c in enumerate(chosen, 1)]
     citations = [cite(n, c.hit, c.statement.quote, results.hits) for n, c in enumerate(chosen, 1)]
+    if not chosen and hits and not hits[0].text.strip():
+        lines = ["No text answers this. The closest picture is [1]."]
+        citations = [cite(1, hits[0], "", results.hits)]
+    if not citations:
+        return not_found(results)
     return Answer("\n\n".join(lines), citations, results.degraded, results.pending)
 
 
@@ -50,42 +76,67 @@ def not_found(results: Results) -> Answer:
     return Answer(text, [], results.degraded, results.pending)
 
 
-def _choose(question: str, hits: Sequence[Hit], encoder: TextEncoder | None) -> list[_Candidate]:
-    asked = set(terms(question))
-    found = [(rank, hit, s) for rank, hit in enumerate(hits) for s in statements(hit)]
-    if not found or not asked:
-        return []
-    held = [asked & set(terms(s.shown)) for _, _, s in found]
-    frequency = Counter(term for some in held for term in some)
-    weight = {term: math.log(1 + len(found) / (1 + frequency[term])) for term in asked}
-    total = sum(weight.values())
-    around = [asked & set(terms(f"{h.name} {h.section} {h.text}")) for h in hits]
-    candidates = [
-        _Candidate(
-            hit,
-            statement,
-            score=sum(weight[term] for term in own) / total + 0.3 / (1 + rank),
-            support=len(around[rank]) / len(asked),
-        )
-        for (rank, hit, statement), own in zip(found, held, strict=True)
+def _candidates(asked: Question, earlier: frozenset[str], hits: Sequence[Hit]) -> list[_Candidate]:
+    found = [
+        (rank, statement, frozenset(terms(statement.shown)))
+        for rank, hit in enumerate(hits)
+        for statement in statements(hit)
     ]
-    candidates = sorted(candidates, key=lambda c: -c.score)[:_COMPARED]
-    cosines = _cosines(question, [c.statement.shown for c in candidates], encoder)
-    for candidate, cosine in zip(candidates, cosines, strict=False):
-        candidate.score += cosine
-        candidate.support = max(candidate.support, cosine)
-    ranked = sorted((c for c in candidates if c.support >= 0.45), key=lambda c: -c.score)
-    distinct: dict[str, _Candidate] = {}
-    for candidate in ranked:
-        if candidate.score >= 0.75 * ranked[0].score:
-            distinct.setdefault(candidate.statement.shown.casefold(), candidate)
-    return list(distinct.values())[:_QUOTES]
-
-
-def _cosines(question: str, texts: list[str], encoder: TextEncoder | None) -> list[float]:
-    try:
-        if encoder is None or encoder.familiarity(question) < 0.5:
-            return []
-        return [float(c) for c in encoder.encode(texts) @ encoder.encode_query(question)]
-    except Unavailable:
+    if not found or not asked.terms:
         return []
+    frequency = Counter(term for _, _, own in found for term in own & asked.terms)
+    rarity = {term: math.log(1 + len(found) / count) for term, count in frequency.items()}
+
+    def share(held: frozenset[str]) -> float:
+        return sum(rarity.get(term, 0) for term in held) / (sum(rarity.values()) or 1)
+
+    around = [asked.terms.intersection(terms(f"{h.name} {h.section} {h.text}")) for h in hits]
+    candidates = []
+    for rank, statement, own in found:
+        score = share(own) + _FOR_ITS_PASSAGE * share(around[rank]) + _FOR_RANK / (1 + rank)
+        if asked.wants_a_figure and any(term[0].isdigit() for term in own - asked.terms):
+            score += _FOR_A_FIGURE
+        if earlier:
+            score += _FOR_AN_EARLIER_QUESTION * len(own & earlier) / len(earlier)
+        if own <= asked.terms:  # it only repeats the question, as a title does
+            score /= 2
+        candidates.append(_Candidate(hits[rank], statement, own & asked.terms, around[rank], score))
+    return sorted(candidates, key=lambda c: -c.score)[:_COMPARED]
+
+
+def _compare(question: str, candidates: list[_Candidate], encoder: TextEncoder | None) -> None:
+    try:
+        if candidates and encoder and encoder.familiarity(question) >= 0.5:
+            query = encoder.encode_query(question)
+            vectors = encoder.encode([c.statement.shown for c in candidates])
+            for candidate, cosine in zip(candidates, (vectors @ query).tolist(), strict=True):
+                candidate.cosine = cosine
+                candidate.score += cosine
+    except Unavailable:
+        pass  # words alone still choose well, and the search has reported the outage
+
+
+def _answering(asked: Question, candidates: list[_Candidate]) -> list[_Candidate]:
+    stranger = asked.names and not any(asked.names & c.around for c in candidates)
+
+    def answers(candidate: _Candidate) -> bool:
+        coverage, cosine = asked.coverage(candidate.around), candidate.cosine
+        if cosine is None:  # one word of two, as `capital` of `capital of France`, is not enough
+            return coverage == 1 or (coverage >= _ENOUGH_WORDS and len(asked.terms) > 2)
+        if stranger:
+            return coverage + cosine >= _ENOUGH_FOR_A_STRANGER
+        return coverage == 1 or cosine >= _ENOUGH_MEANING or coverage + cosine >= _ENOUGH_OF_BOTH
+
+    return list(filter(answers, candidates))
+
+
+def _choose(candidates: list[_Candidate]) -> list[_Candidate]:
+    distinct: dict[str, _Candidate] = {}
+    for candidate in sorted(candidates, key=lambda c: -c.score):
+        distinct.setdefault(candidate.statement.shown.casefold(), candidate)
+    if not distinct:
+        return []
+    best, *_ = ranked = list(distinct.values())
+    close = [c for c in ranked if c.score >= _RUNNER_UP * best.score]
+    alike = [c for c in close if c.statement.is_row and c.matched == best.matched]
+    return alike[:_ROWS] if best.statement.is_row and len(alike) > _QUOTES else close[:_QUOTES]

@@ -1,19 +1,23 @@
-"""Split a passage into what can be quoted alone: sentences, list items and table rows."""
+"""Split a passage into what can be quoted alone: sentences, runs of short lines, table rows."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 from eagle_rag.records import Hit
 
 _LONGEST = 400  # characters
-_ITEM = re.compile(r"\n(?= *(?:[-*+•▪]|\d+[.)])\s)")
-_BULLET = re.compile(r"^\s*(?:[-*+•▪]|#+)\s+")
-_END = re.compile(r"""[.!?]["')”’]*\s+(?=[^a-z\s])|[。！？।؟][”’」』）]*\s*""")
-_ABBREVIATION = re.compile(
-    r"(?:\b[A-Za-z]|\b(?:Mrs?|Ms|Dr|Prof|St|No|Fig|Inc|Corp|Co|Ltd|vs|al|approx)|^\d+)\.\s+$"
+_TABLE = re.compile(r"((?:^\|.*\n?)+)", re.M)
+_BREAK = re.compile(
+    r"""\n\s*\n|\n(?= *(?:[-*+•▪]|\d+[.)])\s)"""
+    r"""|(?P<stop>[.!?]["')”’]*\s+(?=[^a-z\s])|[。！？।؟][”’」』）]*\s*)"""
 )
+_ABBREVIATION = re.compile(
+    r"(?:\b[A-Za-z]|\b(?:Mrs?|Ms|Dr|Prof|St|No|Fig|Inc|Corp|Co|Ltd|vs|al|approx)|^\d+)\.\s+\Z", re.M
+)
+# Not a question mark: a question is no answer, but what follows it may be.
+_FULL_STOP = re.compile(r"""[.!。！।]["')”’」』）]*\s*\Z""")
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _RULE = re.compile(r"[\s|:-]*")
 
@@ -22,38 +26,43 @@ _RULE = re.compile(r"[\s|:-]*")
 class Statement:
     quote: str  # as it stands in the passage
     shown: str  # as it reads alone: a row's cells carry their column names
+    is_row: bool = False
 
 
 def statements(hit: Hit) -> list[Statement]:
-    blocks = [block for block in hit.text.split("\n\n") if block.strip()]
     if hit.kind == "code":
-        return [Statement(block, block) for block in blocks]
-    return [s for block in blocks for s in (_rows if block.startswith("|") else _prose)(block)]
+        blocks = filter(str.strip, hit.text.split("\n\n"))
+        return [Statement(block, f"```\n{block}\n```\n") for block in blocks]
+    parts = _TABLE.split(hit.text)  # prose and tables, by turns
+    return [s for n, part in enumerate(parts) for s in (_rows if n % 2 else _prose)(part)]
 
 
-def _prose(paragraph: str) -> Iterator[Statement]:
-    for item in _ITEM.split(paragraph):
-        for sentence in _sentences(_BULLET.sub("", item)):
-            for piece in filter(None, _within_limit(sentence)):
-                yield Statement(piece, " ".join(piece.split()))
+def _prose(text: str) -> Iterator[Statement]:
+    """A heading, label or list item says little alone, so it joins what follows it."""
+    runs = [""]
+    for piece in _pieces(text):
+        if _FULL_STOP.search(runs[-1]) or len(runs[-1]) + len(piece) > _LONGEST:
+            runs.append("")
+        runs[-1] += piece
+    for run in filter(None, map(str.strip, runs)):
+        lines = (" ".join(line.split()) for line in re.split(r"\n\s*\n|\n(?=•)", run))
+        yield Statement(run, "\n".join(lines))
 
 
-def _sentences(block: str) -> Iterator[str]:
-    start = 0
-    for end in _END.finditer(block):
-        if not _ABBREVIATION.search(block[max(start, end.start() - 8) : end.end()]):
-            yield block[start : end.end()].strip()
-            start = end.end()
-    yield block[start:].strip()
-
-
-def _within_limit(text: str) -> Iterator[str]:
-    while len(text) > _LONGEST:
-        breaks = (text.rfind(mark, _LONGEST // 2, _LONGEST) for mark in "\n;；,， ")
-        cut = next((place + 1 for place in breaks if place > 0), _LONGEST)
-        yield text[:cut].strip()
-        text = text[cut:]
-    yield text.strip()
+def _pieces(text: str) -> Iterator[str]:
+    cuts = [
+        end.end()
+        for end in _BREAK.finditer(text)
+        if not (end["stop"] and _ABBREVIATION.search(text, max(end.start() - 8, 0), end.end()))
+    ]
+    for start, end in pairwise([0, *cuts, len(text)]):
+        while end - start > _LONGEST:
+            window = (start + _LONGEST // 2, start + _LONGEST)
+            places = (text.rfind(mark, *window) for mark in "\n;；， ")
+            cut = next((place + 1 for place in places if place > 0), start + _LONGEST)
+            yield text[start:cut]
+            start = cut
+        yield text[start:end]
 
 
 def _rows(table: str) -> Iterator[Statement]:
@@ -64,7 +73,7 @@ def _rows(table: str) -> Iterator[Statement]:
         pairs = zip_longest(names, _cells(line), fillvalue="")
         shown = "; ".join(f"{name}: {cell}" if name else cell for name, cell in pairs if cell)
         if not _RULE.fullmatch(line):
-            yield Statement(line, shown)
+            yield Statement(line, shown, is_row=True)
 
 
 def _cells(row: str) -> list[str]:
