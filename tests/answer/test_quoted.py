@@ -7,6 +7,7 @@ from eagle_rag.config.models import TextEmbedding
 from eagle_rag.models import text_encoder
 from eagle_rag.records import Degraded, Turn
 from tests.answer.asking import ask, hit
+from tests.providers import Provider, refuse
 
 MANUAL = [
     hit(
@@ -75,7 +76,9 @@ def test_the_statement_that_answers_comes_first(encoder, question, quote, page):
 )
 def test_a_question_about_something_else_is_not_found(encoder, question):
     _, answer, _ = ask(question, MANUAL, encoder=encoder)
-    assert (answer.answer, answer.citations) == ("The answer was not found in these documents.", [])
+    assert not answer.citations
+    certain = answer.answer == "The answer was not found in these documents."
+    assert certain != bool(answer.degraded)
 
 
 def test_an_encoder_finds_an_answer_in_other_words(minilm):
@@ -99,6 +102,16 @@ def test_rows_that_fit_equally_are_all_quoted(encoder):
 def test_code_is_quoted_as_it_is():
     code = "def largest(sizes):\n    return sorted(sizes)[::-1][0]"
     assert code in ask("largest size", [hit(code, kind="code")])[1].answer
+
+
+def test_an_encoder_that_is_down_is_reported_and_not_waited_for_twice():
+    with Provider() as server:
+        server.always = refuse(401)
+        encoder = text_encoder(TextEmbedding(provider="openai", base_url=server.url), 1)
+        _, first, _ = ask("warranty", MANUAL, encoder=encoder)
+        _, second, _ = ask("warranty", MANUAL, encoder=encoder, degraded=first.degraded)
+    assert [degraded.part for degraded in second.degraded] == ["encoder"]
+    assert second.citations and len(server.requests) == 1
 
 
 def test_chinese(encoder):

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from eagle_rag.answer.citations import cite
 from eagle_rag.answer.markers import unmarked
@@ -11,7 +11,7 @@ from eagle_rag.answer.questions import Question, understand
 from eagle_rag.answer.statements import Statement, statements
 from eagle_rag.errors import Unavailable
 from eagle_rag.models import TextEncoder
-from eagle_rag.records import Answer, Hit, Results
+from eagle_rag.records import Answer, Degraded, Hit, Results
 from eagle_rag.terms import terms
 
 _HITS = 8
@@ -30,7 +30,7 @@ _RUNNER_UP = 0.75  # of the best score
 _ENOUGH_WORDS = 0.5
 _ENOUGH_MEANING = 0.45
 _ENOUGH_OF_BOTH = 0.85
-_ENOUGH_FOR_A_STRANGER = 1.15  # when the question names someone whom no passage does
+_ENOUGH_FOR_A_STRANGER = 1.15  # when a short question names someone whom no passage does
 
 
 @dataclass(slots=True)
@@ -51,7 +51,12 @@ def quoted_answer(
     if not asked.terms:
         asked = understand(earlier)
     candidates = _candidates(asked, frozenset(terms(earlier)), hits)
-    _compare(asked.text, candidates, encoder)
+    if encoder and candidates and all(d.part != "encoder" for d in results.degraded):
+        try:
+            _compare(asked.text, candidates, encoder)
+        except Unavailable as error:  # words alone still choose well
+            outage = Degraded(error.part, error.reason)
+            results = replace(results, degraded=[*results.degraded, outage])
     chosen = _choose(_answering(asked, candidates))
     lines = [f"{unmarked(c.statement.shown)} [{n}]" for n, c in enumerate(chosen, 1)]
     citations = [cite(n, c.hit, c.statement.quote, results.hits) for n, c in enumerate(chosen, 1)]
@@ -104,20 +109,18 @@ def _candidates(asked: Question, earlier: frozenset[str], hits: Sequence[Hit]) -
     return sorted(candidates, key=lambda c: -c.score)[:_COMPARED]
 
 
-def _compare(question: str, candidates: list[_Candidate], encoder: TextEncoder | None) -> None:
-    try:
-        if candidates and encoder and encoder.familiarity(question) >= 0.5:
-            query = encoder.encode_query(question)
-            vectors = encoder.encode([c.statement.shown for c in candidates])
-            for candidate, cosine in zip(candidates, (vectors @ query).tolist(), strict=True):
-                candidate.cosine = cosine
-                candidate.score += cosine
-    except Unavailable:
-        pass  # words alone still choose well, and the search has reported the outage
+def _compare(question: str, candidates: list[_Candidate], encoder: TextEncoder) -> None:
+    if encoder.familiarity(question) >= 0.5:
+        query = encoder.encode_query(question)
+        vectors = encoder.encode([c.statement.shown for c in candidates])
+        for candidate, cosine in zip(candidates, (vectors @ query).tolist(), strict=True):
+            candidate.cosine = cosine
+            candidate.score += cosine
 
 
 def _answering(asked: Question, candidates: list[_Candidate]) -> list[_Candidate]:
-    stranger = asked.names and not any(asked.names & c.around for c in candidates)
+    short = len(asked.terms) <= 4
+    stranger = short and asked.names and not any(asked.names & c.around for c in candidates)
 
     def answers(candidate: _Candidate) -> bool:
         coverage, cosine = asked.coverage(candidate.around), candidate.cosine

@@ -31,7 +31,7 @@ def onnx_files(settings: TextEmbedding) -> ModelFiles:
 
 class OnnxEncoder:
     def __init__(self, settings: TextEmbedding, cores: int) -> None:
-        self._settings = settings
+        self._settings, self._cores = settings, cores
         self.identity = text_identity(settings, "revision", "file", "pooling", "window")
         self._files = onnx_files(settings)
         self._model = Lazy(self._load)
@@ -43,10 +43,14 @@ class OnnxEncoder:
             return np.empty((0, 0), np.float32)
         model = self._model()
         passages = [wording.as_passage(text, self._settings) for text in texts]
-        distinct = dict.fromkeys(passages)
+        # A few at a time, so that a small call does not queue behind the whole of a large one.
+        room, vectors = threading.Semaphore(2 * self._cores), {}
         with self._files.running():
-            vectors = dict(zip(distinct, self._pool().map(model.embed, distinct), strict=True))
-        return np.stack([vectors[passage] for passage in passages])
+            for passage in dict.fromkeys(passages):
+                room.acquire()
+                vectors[passage] = self._pool().submit(model.embed, passage)
+                vectors[passage].add_done_callback(lambda _: room.release())
+            return np.stack([vectors[passage].result() for passage in passages])
 
     def encode_query(self, text: str) -> Floats:
         with self._files.running():
