@@ -96,7 +96,7 @@ def _untangled(lines: list[Line]) -> list[Line]:
                     break
                 start -= 1
             left, right = _sides(lines[start:end], gutter)
-            if is_prose(left) and is_prose(right):
+            if _is_prose(left) and _is_prose(right):
                 done[len(done) - (at - start) :] = left + _untangled(right)
                 at = end
                 break
@@ -120,7 +120,7 @@ def _sides(lines: list[Line], gutter: float) -> tuple[list[Line], list[Line]]:
     return sides
 
 
-def is_prose(lines: list[Line]) -> bool:
+def _is_prose(lines: list[Line]) -> bool:
     """Lines of prose fill their column, and run on into one another; cells of a table do not."""
     if len(lines) < 3:
         return False

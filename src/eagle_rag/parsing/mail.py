@@ -7,7 +7,7 @@ import struct
 from collections.abc import Iterator, Mapping
 from email.message import EmailMessage, MIMEPart
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from eagle_rag.parsing import html, text
 from eagle_rag.parsing.blocks import Attachment, Block, Content
@@ -57,7 +57,7 @@ def _parts(part: "MIMEPart[Any, Any]", content: Content) -> Iterator[Block]:
         data = inner if isinstance(inner, bytes) else inner.as_bytes()
         content.attachments.append(Attachment(name or "message.eml", data))
     elif not _SILENT.fullmatch(kind):
-        data = part.get_payload(decode=True) or b""
+        data = cast(bytes, part.get_payload(decode=True) or b"")
         if name or not kind.startswith(("text/", "multipart/")):
             content.attachments.append(Attachment(name or kind, data))
         elif kind == "text/html":

@@ -89,13 +89,13 @@ def _paragraphs(lines: list[Line], asides: Collection[int]) -> Iterator[list[Lin
     steps = sorted(
         step
         for above, line in pairwise(lines)
-        if 0.8 < (step := (line.bottom - above.bottom) / line.size) < 2.6 and len(above.text) > 30
+        if 0.5 < (step := _step(above, line)) < 2.6 and len(above.text) > 30
     )
-    leading = steps[len(steps) // 4] if len(steps) > 2 else 1.35
+    leading = steps[len(steps) // 4] if len(steps) > 2 else 1.2
     start, right = 0, lines[0].right
     for number, (above, line) in enumerate(pairwise(lines), 1):
         size = line.size
-        step = (line.bottom - above.bottom) / size
+        step = _step(above, line)
         right = max(right, above.right)
         if id(line) in asides or id(above) in asides:
             joins = False
@@ -116,6 +116,11 @@ def _paragraphs(lines: list[Line], asides: Collection[int]) -> Iterator[list[Lin
             yield lines[start:number]
             start, right = number, line.right
     yield lines[start:]
+
+
+def _step(above: Line, line: Line) -> float:
+    """Give the distance from one line to the next, in font sizes."""
+    return (line.top - above.bottom) / line.size + 1
 
 
 def _ends_early(above: Line, line: Line, right: float) -> bool:

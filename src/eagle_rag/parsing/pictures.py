@@ -5,8 +5,9 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import cast
 
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from eagle_rag.config.parsing import Limits
 from eagle_rag.parsing import ink, refusals
@@ -23,7 +24,7 @@ Image.MAX_IMAGE_PIXELS = None  # Limits.megapixels takes its place
 def _opened(path: Path | io.BytesIO) -> Iterator[Image.Image]:
     try:
         image = Image.open(path, formats=FORMATS)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise refusals.damaged("its picture data is not valid") from None
     with image:
         yield image
@@ -69,12 +70,12 @@ def picture(path: Path | io.BytesIO, number: int, pixels: int) -> Image.Image:
         opened.seek(number - 1)
         scale = min(math.sqrt(pixels / (opened.width * opened.height)), 1)
         opened.draft(None, (math.ceil(opened.width * scale), math.ceil(opened.height * scale)))
-        across, down = opened.info.get("dpi") or (1, 1)
+        across, down = map(float, opened.info.get("dpi") or (1, 1))
         # The pixels of a fax are twice as high as they are wide.
-        stretch = float(across / down) if down and 1.4 < across / down < 2.5 else 1
+        stretch = across / down if down and 1.4 < across / down < 2.5 else 1
         image = ImageOps.exif_transpose(opened)
     if image.mode.startswith(("I", "F")):
-        brightest = max(image.convert("F").getextrema()[1], 255)  # type: ignore[type-var]
+        brightest = max(cast(float, image.convert("F").getextrema()[1]), 255)
         image = image.convert("F").point(lambda value: value * (255 / brightest)).convert("L")
     elif image.has_transparency_data:
         image = image.convert("RGBA")

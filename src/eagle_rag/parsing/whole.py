@@ -191,5 +191,5 @@ def _is_wordless(picture: bytes) -> bool:
 def _under(passages: Iterable[Passage], *place: str) -> Iterator[Passage]:
     """Move passages into an enclosing file. Their own pages become part of their section."""
     for passage in passages:
-        path = (*place, passage.page and f"page {passage.page}", passage.section)
+        path = (*place, f"page {passage.page}" if passage.page else "", passage.section)
         yield Passage(passage.text, None, " > ".join(filter(None, path)), (), passage.kind)

@@ -107,10 +107,10 @@ def _ods(path: Path) -> Iterator[tuple[str, Trimmings]]:
         tags = ("{*}table", "{*}table-row", "{*}shapes")
         for _, element in etree.iterparse(xml, tag=tags, resolve_entities=False, huge_tree=True):
             remarks += open_paragraphs(element.iter("{*}annotation", "{*}frame", "{*}custom-shape"))
-            if element.tag.endswith("}table"):
+            if str(element.tag).endswith("}table"):
                 yield package.attribute(element, "name"), Trimmings(remarks, formats)
                 remarks, formats, row = [], [], 0
-            elif element.tag.endswith("-row"):
+            elif str(element.tag).endswith("-row"):
                 down = int(package.attribute(element, "number-rows-repeated") or 1)
                 formats += ((row + n, *cell) for cell in _ods_formats(element) for n in range(down))
                 row += down

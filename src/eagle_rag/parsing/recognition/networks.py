@@ -4,6 +4,8 @@ Their time grows with the pixels that they are given, so each gets as few as it 
 """
 
 import math
+import statistics
+from collections import deque
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -13,14 +15,16 @@ import cv2
 import numpy as np
 import onnxruntime
 
+from eagle_rag.parsing.recognition.integers import quantized
+
 Pixels = np.ndarray[Any, np.dtype[Any]]
 
-_SEARCH_PIXELS = 450_000  # of a page in which lines are first looked for
-_THINNEST = 3.2  # pixels across the core of a line; under this, lines merge or are missed
+_SEARCH_PIXELS = 550_000  # of a page in which lines are first looked for
+_THINNEST = 4.1  # pixels across the core of a line; under this, lines merge or are missed
 _BAND = 1280  # a longer picture is searched in bands, which bounds the memory
 _HEIGHT = 48  # of a line, as the reading network wants it
-_SQUEEZE = 0.6
-_SURE = 0.96
+_PITCH = 15.0  # pixels to a letter that the network needs; it gives one every 8 at most
+_SURE = 0.95  # a line that is read with less confidence is read again, wider
 
 cv2.setNumThreads(1)
 
@@ -41,9 +45,12 @@ def _network(job: str) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.enable_mem_pattern = False  # it keeps a plan for each width of line
+    options.add_session_config_entry("optimization.enable_gelu_approximation", "1")
     options.log_severity_level = 3
     model = files("rapidocr") / "models" / f"PP-OCRv6_{job}_small.onnx"
-    return onnxruntime.InferenceSession(str(model), options, ["CPUExecutionProvider"])
+    return onnxruntime.InferenceSession(
+        quantized(model.read_bytes()), options, ["CPUExecutionProvider"]
+    )
 
 
 @cache
@@ -90,7 +97,7 @@ def _search(image: Pixels, scale: float) -> tuple[list[Strip], float]:
         margin = 1.6 * along * across / (along + across)  # the network marks only a line's core
         sizes = (along + margin) / scale, (across + margin) / scale
         strips.append(Strip(x / scale, y / scale, *sizes, math.radians(degrees)))
-    return strips, float(np.quantile(thicknesses, 0.3)) if thicknesses else 0
+    return strips, float(np.quantile(thicknesses, 0.2)) if thicknesses else 0
 
 
 def _heat(image: Pixels) -> Pixels:
@@ -107,25 +114,40 @@ def _heat(image: Pixels) -> Pixels:
     return np.concatenate(bands, axis)
 
 
-def read_line(image: Pixels, strip: Strip, *, quickly: bool = False) -> tuple[str, float]:
-    """Give a line's text, and the confidence in it from 0 to 1."""
+class LineReader:
+    """Reads the lines of one picture, each squeezed as far as its print allows."""
+
+    def __init__(self, image: Pixels) -> None:
+        self._image = image
+        self._pitches = deque([_PITCH / 0.85], maxlen=5)  # of the last lines, before squeezing
+
+    def read(self, strip: Strip, *, once: bool = False) -> tuple[str, float]:
+        """Give a line's text, and the confidence in it from 0 to 1."""
+        line = _cut_out(self._image, strip)
+        natural = min(_HEIGHT * strip.length / strip.height, 8000)
+        squeeze = min(max(_PITCH / statistics.median_low(self._pitches), 0.5), 1.2)
+        text, confidence = _decode(line, natural * squeeze)
+        if confidence < _SURE and squeeze < 1 and not once:
+            again = _decode(line, natural * max(squeeze * 1.4, 1))
+            text, confidence = max((text, confidence), again, key=lambda read: read[1])
+        if confidence > 0.9 and len(text) > 8:
+            # A Chinese character takes three bytes, and needs about twice the room of a letter.
+            self._pitches.append(2 * natural / (len(text) + len(text.encode())))
+        return text, confidence
+
+
+def _cut_out(image: Pixels, strip: Strip) -> Pixels:
     cos, sin = math.cos(strip.angle), math.sin(strip.angle)
     length, height = max(round(strip.length), 1), max(round(strip.height), 1)
     x = strip.x - cos * length / 2 + sin * height / 2
     y = strip.y - sin * length / 2 - cos * height / 2
-    line = cv2.warpAffine(
+    return cv2.warpAffine(
         image,
         np.array([[cos, -sin, x], [sin, cos, y]]),
         (length, height),
         flags=cv2.INTER_CUBIC | cv2.WARP_INVERSE_MAP,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    natural = min(_HEIGHT * length / height, 8000)
-    # Most print reads as well when it is squeezed. What does not is read again.
-    text, confidence = _decode(line, natural * _SQUEEZE)
-    if confidence < _SURE and not quickly:
-        return max((text, confidence), _decode(line, natural), key=lambda found: found[1])
-    return text, confidence
 
 
 def _decode(line: Pixels, width: float) -> tuple[str, float]:

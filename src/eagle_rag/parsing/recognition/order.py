@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from itertools import pairwise
 
-from eagle_rag.parsing.layout import Cell, Line, is_prose
+from eagle_rag.parsing.blocks import union, unwrap
+from eagle_rag.parsing.chunks import weight
+from eagle_rag.parsing.layout import Cell, Line
 
 _Span = Callable[[Line], tuple[float, float]]
 
@@ -11,7 +13,7 @@ _Span = Callable[[Line], tuple[float, float]]
 def arranged(pieces: list[Line]) -> list[Line]:
     """Give columns of text one after the other, and join the pieces of a table's row."""
     ordered: list[Line] = []
-    regions = [pieces] if pieces else []
+    regions = [_sentences_joined(pieces)] if pieces else []
     while regions:
         region = regions.pop()
         parts = _parted(region, lambda piece: (piece.left, piece.right))
@@ -26,8 +28,30 @@ def arranged(pieces: list[Line]) -> list[Line]:
     return ordered
 
 
+def _sentences_joined(pieces: list[Line]) -> list[Line]:
+    """Join each piece that goes on with a sentence to the one above, so that no cut parts them."""
+    joined: list[Line] = []
+    for piece in sorted(pieces, key=lambda piece: piece.top):
+        size = piece.size
+        runs_on = piece.text[0].isalpha() and not piece.text[0].isupper()
+        for above in reversed(joined[-30:]) if runs_on else ():
+            if (
+                -0.5 * size < piece.top - above.bottom < 0.8 * size
+                and -3 * size < piece.left - above.left < 1.5 * size
+                and piece.right < above.right + 6 * size
+                and abs(above.size - size) < 0.2 * size
+                and weight(above.text) >= (20 if piece.text[0].islower() else 70)
+            ):
+                above.text = unwrap([above.text, piece.text])
+                above.left, above.top, above.right, above.bottom = union([above.box, piece.box])
+                break
+        else:
+            joined.append(piece)
+    return joined
+
+
 def _core(piece: Line) -> tuple[float, float]:
-    margin = (piece.bottom - piece.top) / 4  # the boxes of close lines overlap
+    margin = piece.size / 4  # the boxes of close lines overlap
     return piece.top + margin, piece.bottom - margin
 
 
@@ -46,19 +70,19 @@ def _parted(region: list[Line], span: _Span) -> list[list[Line]]:
 
 
 def _is_table(columns: list[list[Line]]) -> bool:
-    """Whether columns share their rows, and none runs on from line to line."""
-    stacks = [_rows(column) for column in columns]
-    if any(map(is_prose, stacks)):
+    """Whether columns share their rows, and none holds a paragraph."""
+    pieces = [piece for column in columns for piece in column]
+    if any(piece.bottom - piece.top > 4.5 * piece.size for piece in pieces):
         return False
-    counts = [len(stack) for stack in stacks]
-    shared = sum(counts) - len(_rows([piece for column in columns for piece in column]))
+    counts = [len(_rows(column)) for column in columns]
+    shared = sum(counts) - len(_rows(pieces))
     return shared >= 0.8 * (sum(counts) - max(counts))
 
 
 def _rows(region: list[Line]) -> list[Line]:
     rows: list[list[Line]] = []
-    for piece in sorted(region, key=lambda piece: piece.top + piece.bottom):
-        if rows and _core(piece)[0] < _core(rows[-1][0])[1] - piece.size / 8:
+    for piece in sorted(region, key=lambda piece: piece.top):
+        if rows and piece.top - rows[-1][0].top < 0.55 * max(piece.size, rows[-1][0].size):
             rows[-1].append(piece)
         else:
             rows.append([piece])

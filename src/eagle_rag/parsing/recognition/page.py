@@ -11,7 +11,7 @@ from PIL.Image import Image
 from eagle_rag.parsing import paragraphs
 from eagle_rag.parsing.blocks import Block
 from eagle_rag.parsing.layout import Line
-from eagle_rag.parsing.recognition.networks import Pixels, Strip, find_lines, read_line
+from eagle_rag.parsing.recognition.networks import LineReader, Strip, find_lines
 from eagle_rag.parsing.recognition.order import arranged
 from eagle_rag.records import Box
 from eagle_rag.terms import words
@@ -26,16 +26,17 @@ def blocks_in(picture: Image, page: int | None, known: str) -> list[Block]:
     strips = find_lines(image)
     if not strips:
         return []
-    angle = _direction(image, strips)
+    reader = LineReader(image)
+    angle = _direction(reader, strips)
     turn = cmath.rect(1, angle)
     indexed = _Indexed(known)
     pieces = []
     for found in strips:
         strip = _along(found, angle)
-        text, confidence = read_line(image, strip)
+        text, confidence = reader.read(strip)
         if confidence < _PLAIN and abs(math.sin(strip.angle - angle)) > 0.7:
             # A label across the page's lines may run up or down.
-            other = read_line(image, replace(strip, angle=strip.angle + math.pi))
+            other = reader.read(replace(strip, angle=strip.angle + math.pi))
             text, confidence = max((text, confidence), other, key=lambda read: read[1])
         if confidence >= (_LEGIBLE if len(text) > 2 else 0.85) and not indexed.holds(text):
             pieces.append(_upright(text, strip, angle))
@@ -50,24 +51,27 @@ def blocks_in(picture: Image, page: int | None, known: str) -> list[Block]:
     return paragraphs.blocks_of(arranged(pieces), page, paragraphs.Style(body), shown)
 
 
-def _direction(image: Pixels, strips: list[Strip]) -> float:
+def _direction(reader: LineReader, strips: list[Strip]) -> float:
     """Find the direction in which most of the text runs, skew included."""
     doubled = sum(cmath.rect(strip.length - strip.height, 2 * strip.angle) for strip in strips)
     rough = round(cmath.phase(doubled) / math.pi) * math.pi / 2
     turned = [_along(strip, rough) for strip in sorted(strips, key=lambda s: s.height - s.length)]
-    longest = [strip for strip in turned if math.cos(strip.angle - rough) > 0.9][:7]
+    longest = [strip for strip in turned if math.cos(strip.angle - rough) > 0.9][:12]
     if not longest:
         return 0.0
     angle = statistics.median(strip.angle for strip in longest)
     lead = 0.0  # of this way up over the other
     for whole in longest:
-        strip = replace(whole, length=min(whole.length, 7 * whole.height))
-        flipped = replace(strip, angle=strip.angle + math.pi)
-        (_, sure), (_, other) = (read_line(image, way, quickly=True) for way in (strip, flipped))
-        lead += sure - other
-        if abs(lead) > 0.4:
+        strip = replace(whole, length=min(whole.length, 8 * whole.height))
+        text, sure = reader.read(strip, once=True)
+        if sure > 0.98 and len(set(text)) > 7:
+            return angle
+        flipped, other = reader.read(replace(strip, angle=strip.angle + math.pi), once=True)
+        # Only a good reading counts: an unknown script reads badly either way.
+        lead += max(sure - 0.8, 0) * len(text) - max(other - 0.8, 0) * len(flipped)
+        if abs(lead) > 2.5:
             break
-    return angle if lead > -0.02 else angle + math.pi
+    return angle if lead > -0.3 else angle + math.pi
 
 
 def _along(strip: Strip, angle: float) -> Strip:
