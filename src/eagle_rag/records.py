@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Generic, Literal, TypeVar
 
 Box = tuple[float, float, float, float]
 """Left, top, right and bottom, as fractions of the page as it is shown."""
 
-Kind = Literal["text", "table", "code"]
+Kind = Literal["text", "table", "code", "picture"]
 Status = Literal["queued", "searchable", "ready", "partial", "failed"]
 Mode = Literal["auto", "text", "visual", "hybrid"]
 Routing = Literal["auto", "text", "visual", "both"]
@@ -62,6 +62,8 @@ class Reading:
     problems: Sequence[Problem] = ()
     title: str | None = None
     pages_read: int = 0  # since the start of the file
+    keywords: Sequence[str] = ()
+    wait: float = 0  # seconds before the next slice is worth asking for
     resume: Mapping[str, Any] | None = None  # JSON that leads to the next slice; None at the end
 
 
@@ -146,3 +148,75 @@ class Turn:
 
     role: Literal["user", "assistant"]
     content: str
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    code: str
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """What became of one file, URL or string. One that was refused at once has no ids."""
+
+    name: str
+    source: str
+    document_id: str | None
+    job_id: str | None
+    status: Status
+    dedup_hit: bool = False
+    error: Fault | None = None
+    kb_name: str = "default"
+    waiting_for: str | None = None  # the outage that holds it up
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A source, and the state of the newest bytes that came from it."""
+
+    document_id: str
+    name: str
+    source: str
+    kb_name: str
+    status: Status
+    error: Fault | None
+    serving_previous: bool  # an earlier version answers searches, as the newest cannot yet
+    job_id: str
+    tags: Sequence[str]
+    metadata: Mapping[str, Any]
+    date: str
+    title: str | None
+    format: str | None
+    media_type: str | None
+    size: int
+    sha256: str | None
+    pages: int | None
+    renders: bool
+    chunks: int
+    ocr_pages: Sequence[int]
+    problems: Sequence[Problem]
+    collections_used: Sequence[str]
+    created_at: float
+    updated_at: float
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    chunk_id: str
+    text: str
+    page: int | None
+    section: str
+    boxes: Sequence[Box]
+    kind: Kind
+
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Listing(Generic[T]):
+    """A part of a list, and the length of the whole."""
+
+    items: Sequence[T]
+    total: int

@@ -52,6 +52,12 @@ def terms(text: str, *, stop_words: bool = False) -> list[str]:
     return [term for word in found for term in _terms_of(word)]
 
 
+def pairs(stems: list[str]) -> list[str]:
+    """Neighbouring words as terms of their own, so that a phrase outranks its scattered words."""
+    words = [stem for stem in stems if "9" < stem[0] < "\u0e00"]
+    return list(map("_".join, pairwise(words)))
+
+
 def is_unspaced(word: str) -> bool:
     return _IS_UNSPACED.match(word) is not None
 

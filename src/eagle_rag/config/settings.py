@@ -13,6 +13,8 @@ from eagle_rag.config.parsing import Parsing
 from eagle_rag.config.section import Section
 from eagle_rag.config.serving import Mcp, Server, Telemetry
 
+NAMESPACE = r"^[a-z][a-z0-9_]{0,39}$"
+
 
 def default_home() -> Path:
     return platformdirs.user_data_path("eagle-rag", appauthor=False)
@@ -27,10 +29,16 @@ class Plugins(Section):
     enabled: list[str] = Field([], description="The names of the installed plugins to load.")
     options: dict[str, dict[str, Any]] = Field({}, description="Options, by plugin namespace.")
     default_namespace: str = Field(
-        "core", pattern=r"^[a-z][a-z0-9_]{0,39}$", description="The namespace that calls use."
+        "core", pattern=NAMESPACE, description="The namespace that calls use."
     )
     allow_namespace_override: bool = Field(
         False, description="Whether a call may name another `plugin_namespace`."
+    )
+
+
+class Search(Section):
+    timeout: float = Field(
+        10, gt=0, description="Seconds after which a search goes on without a slow retriever."
     )
 
 
@@ -48,6 +56,7 @@ class Settings(Section):
     celery: Celery = Celery()
     parsing: Parsing = Parsing()
     embedding: Embedding = Embedding()
+    search: Search = Search()
     rerank: Rerank = Rerank()
     llm: Llm = Llm()
     server: Server = Server()

@@ -1,6 +1,6 @@
 """SQLite and PostgreSQL, behind the same code."""
 
 from eagle_rag.db.engine import Database, after_commit
-from eagle_rag.db.sql import among, now, upsert
+from eagle_rag.db.sql import AnyRow, AnySelect, among, now, upsert
 
-__all__ = ["Database", "after_commit", "among", "now", "upsert"]
+__all__ = ["AnyRow", "AnySelect", "Database", "after_commit", "among", "now", "upsert"]

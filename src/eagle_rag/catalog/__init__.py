@@ -1,0 +1,1 @@
+"""What the database knows of knowledge bases, documents and their contents."""

@@ -1,0 +1,125 @@
+"""The life of a content: it comes to serve, settles, and is retired.
+
+Every function here needs an exclusive transaction.
+"""
+
+import uuid
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from eagle_rag import steps, telemetry
+from eagle_rag.catalog import bases
+from eagle_rag.db import AnyRow, among, now, upsert
+from eagle_rag.db.schema import contents, dead_letters, documents, jobs, notifications
+from eagle_rag.tasks.ledger import Ledger, Step
+from eagle_rag.tasks.state import UNFINISHED, Order, TaskState
+
+DELETED = "deleted"
+INGEST_KINDS = ("ingest", "visual")
+_CHORE_WEIGHT = 2000
+
+
+def publish(ledger: Ledger, conn: sa.Connection, content_ids: Sequence[int]) -> None:
+    """Let these contents serve, in place of their documents' earlier versions."""
+    if not content_ids:
+        return
+    chosen = contents.update().where(among(contents.c.id, content_ids))
+    conn.execute(chosen.values(searchable=True, status="searchable"))
+    waiting = among(documents.c.latest_id, content_ids)
+    rows = conn.execute(sa.select(documents.c.content_id, documents.c.kb_id).where(waiting)).all()
+    conn.execute(documents.update().where(waiting).values(content_id=documents.c.latest_id))
+    retire(ledger, conn, {row.content_id for row in rows} - set(content_ids))
+    bases.touch(conn, {row.kb_id for row in rows})
+
+
+def retire(ledger: Ledger, conn: sa.Connection, left: Iterable[int | None]) -> None:
+    """Follow up on contents that a document has left: purge those that now have none."""
+    candidates = among(contents.c.id, ids := [item for item in left if item is not None])
+    if not ids:
+        return
+    used = sa.or_(
+        sa.exists().where(documents.c.content_id == contents.c.id),
+        sa.exists().where(documents.c.latest_id == contents.c.id),
+    )
+    hidden = contents.update().where(candidates, ~used, contents.c.status != DELETED)
+    hidden = hidden.values(status=DELETED, searchable=False, sha256=None)
+    gone = {
+        row.id: row.kb_id for row in conn.execute(hidden.returning(contents.c.id, contents.c.kb_id))
+    }
+    theirs = among(jobs.c.content_id, gone)
+    ledger.abort(conn, theirs, DELETED, "Its document was deleted or replaced.")
+    for table in (dead_letters, notifications):
+        conn.execute(
+            table.delete().where(table.c.job_id.in_(sa.select(jobs.c.job_id).where(theirs)))
+        )
+    ledger.add(conn, [chore(steps.PURGE, kb_id, item) for item, kb_id in gone.items()])
+    relabel(ledger, conn, set(ids) - set(gone))
+
+
+def relabel(ledger: Ledger, conn: sa.Connection, content_ids: Iterable[int]) -> None:
+    """Have the index learn the present names of these contents' documents."""
+    query = sa.select(contents.c.kb_id, contents.c.id).where(
+        among(contents.c.id, content_ids), contents.c.chunks > 0
+    )
+    ledger.add(conn, [chore(steps.LABEL, *row) for row in conn.execute(query).all()])
+
+
+def chore(step: Step, kb_id: int, content_id: int) -> Order:
+    kind = step.name.rpartition(".")[2]
+    return Order(uuid.uuid4().hex, kind, step.name, kb_id, content_id, _CHORE_WEIGHT)
+
+
+def settle(conn: sa.Connection, job_ids: Sequence[str]) -> None:
+    """Derive the status of these jobs' contents from all their jobs, and notify."""
+    owners = sa.select(jobs.c.content_id).where(among(jobs.c.job_id, job_ids))
+    query = (
+        sa.select(*jobs.c["job_id", "kind", "state", "error_code", "error_message", "content_id"])
+        .add_columns(*contents.c["kb_id", "name", "searchable", "problems"])
+        .join(contents, contents.c.id == jobs.c.content_id)
+        .where(contents.c.id.in_(owners), contents.c.status != DELETED)
+        .order_by(jobs.c.job_id)
+    )
+    rows = [row for row in conn.execute(query) if row.kind in INGEST_KINDS]
+    by_content = defaultdict(list)
+    for row in rows:
+        by_content[row.content_id].append(row)
+    if by_content:
+        changes = [{"content": item} | _verdict(found) for item, found in by_content.items()]
+        conn.execute(contents.update().where(contents.c.id == sa.bindparam("content")), changes)
+        bases.touch(conn, {row.kb_id for row in rows})
+        changed = set(job_ids)
+        _notify(conn, [r for r in rows if r.job_id in changed and r.state not in UNFINISHED])
+
+
+def _verdict(its_jobs: list[AnyRow]) -> dict[str, Any]:
+    content = its_jobs[0]
+    failed = next((job for job in its_jobs if job.state == TaskState.FAILED), None)
+    if any(job.state in UNFINISHED for job in its_jobs):
+        status = "searchable" if content.searchable else "queued"
+    elif not content.searchable:
+        status = "failed"
+    else:
+        status = "partial" if failed or content.problems else "ready"
+    return {
+        "status": status,
+        "error_code": failed and failed.error_code,
+        "error_message": failed and failed.error_message,
+    }
+
+
+def _notify(conn: sa.Connection, ended: list[AnyRow]) -> None:
+    rows = []
+    for job in ended:
+        if job.state == TaskState.SUCCESS:
+            done = "its pictures were read" if job.kind == "visual" else "its text was indexed"
+            kind, message = "ingest_complete", f"{job.name}: {done}."
+        else:
+            kind, message = "ingest_failed", f"{job.name}: {job.error_message}"
+        rows.append({"job_id": job.job_id, "kind": kind, "message": message})
+        telemetry.event("ingest", job_id=job.job_id, state=job.state, error=job.error_code)
+    if rows:
+        once = upsert(conn, notifications).values(created_at=now()).on_conflict_do_nothing()
+        conn.execute(once, rows)

@@ -1,0 +1,234 @@
+"""Read, change and delete documents."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from eagle_rag import keys
+from eagle_rag.catalog import bases, facets
+from eagle_rag.catalog.contents import relabel, retire
+from eagle_rag.db import AnyRow, AnySelect, among, now
+from eagle_rag.db.schema import chunks, contents, documents, knowledge_bases
+from eagle_rag.errors import NotFound
+from eagle_rag.parts import Parts
+from eagle_rag.records import Chunk, Document, Fault, Heading, Listing, Problem, Scope, Survey
+
+_SELECT = (
+    sa.select(documents, knowledge_bases.c.name.label("kb_name"))
+    .add_columns(*contents.c["status", "job_id", "survey", "title", "size", "sha256", "chunks"])
+    .add_columns(*contents.c["problems", "unread_pages", "ocr_pages", "collections"])
+    .add_columns(*contents.c["error_code", "error_message"])
+    .join(knowledge_bases, knowledge_bases.c.id == documents.c.kb_id)
+    .join(contents, contents.c.id == documents.c.latest_id)
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Original:
+    """The stored bytes that a document's chunks and citations come from."""
+
+    name: str
+    content_id: int
+    blob: str | None
+    size: int
+    survey: Survey | None
+
+
+class Documents:
+    def __init__(self, parts: Parts, access: bases.Access) -> None:
+        self._parts, self._db, self._access = parts, parts.db, access
+
+    def list(
+        self,
+        scope: Scope | None = None,
+        *,
+        status: str | None = None,
+        name: str | None = None,
+        limit: int | None = 100,
+        offset: int = 0,
+    ) -> Listing[Document]:
+        """The newest first. `name` is any part of a name, in any letter case."""
+        scope = scope or Scope()
+        query = _SELECT.where(*facets.conditions(scope))
+        if status:
+            query = query.where(contents.c.status == status)
+        if name:
+            query = query.where(documents.c.name.icontains(name, autoescape=True))
+        with self._db.read() as conn:
+            found = bases.named(conn, self._access, scope.kb_names)
+            query = query.where(documents.c.kb_id.in_([base.id for base in found]))
+            order = (documents.c.updated_at.desc(), documents.c.source)
+            rows, total = page(conn, query, order, limit, offset)
+        return Listing([_document(row) for row in rows], total)
+
+    def get(self, document_id: str) -> Document:
+        for document in self.several([document_id]):
+            return document
+        raise _unknown(document_id)
+
+    def several(self, document_ids: Sequence[str]) -> Sequence[Document]:
+        """Those of the documents that exist."""
+        query = _SELECT.where(self._access.condition(), among(documents.c.id, document_ids))
+        with self._db.read() as conn:
+            return [_document(row) for row in conn.execute(query)]
+
+    def by_source(self, source: str, kb_name: str = bases.DEFAULT) -> Document:
+        """Find a document by its path, its URL or the caller's own id."""
+        query = _SELECT.where(
+            self._access.condition(),
+            knowledge_bases.c.name == kb_name,
+            documents.c.source == source,
+        )
+        with self._db.read() as conn:
+            if row := conn.execute(query).first():
+                return _document(row)
+        raise _unknown(source)
+
+    def chunks(
+        self,
+        document_id: str,
+        *,
+        pages: tuple[int, int] | None = None,
+        section: str | None = None,
+        limit: int | None = 100,
+        offset: int = 0,
+    ) -> Listing[Chunk]:
+        """In reading order; if asked, only a range of pages, or under one heading."""
+        span = keys.span(self.original(document_id).content_id)
+        query = sa.select(chunks).where(chunks.c.key.between(*span), chunks.c.kind != "picture")
+        if pages:
+            query = query.where(chunks.c.page.between(*pages))
+        if section:
+            path = " > " + chunks.c.section + " > "
+            query = query.where(path.icontains(f" > {section} > ", autoescape=True))
+        with self._db.read() as conn:
+            rows, total = page(conn, query, [chunks.c.key], limit, offset)
+        items = [Chunk(str(r.key), r.text, r.page, r.section, r.boxes, r.kind) for r in rows]
+        return Listing(items, total)
+
+    def structure(self, document_id: str) -> Sequence[Heading]:
+        query = sa.select(contents.c.outline).filter_by(id=self.original(document_id).content_id)
+        with self._db.read() as conn:
+            return [Heading(**line) for line in conn.scalar(query) or ()]
+
+    def original(self, document_id: str) -> Original:
+        shown = sa.func.coalesce(documents.c.content_id, documents.c.latest_id)
+        query = (
+            sa.select(documents.c.name, *contents.c["id", "blob", "size", "survey"])
+            .join_from(documents, knowledge_bases)
+            .join(contents, contents.c.id == shown)
+            .where(self._access.condition(), documents.c.id == document_id)
+        )
+        with self._db.read() as conn:
+            row = conn.execute(query).first()
+        if row is None:
+            raise _unknown(document_id)
+        return Original(row.name, row.id, row.blob, row.size, row.survey and Survey(**row.survey))
+
+    def file(self, document_id: str) -> Iterator[bytes]:
+        """The bytes as they were sent."""
+        blob = self.original(document_id).blob
+        if blob is None:
+            raise NotFound("This document's URL has not been fetched yet.")
+        return self._parts.store.stream(blob)
+
+    def update(
+        self,
+        document_id: str,
+        *,
+        name: str | None = None,
+        tags: Sequence[str] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> Document:
+        """Replace what is given. Nothing is parsed or embedded."""
+        changes: dict[str, Any] = {}
+        if name is not None:
+            changes["name"] = facets.plain(name, "A name", 1000)
+        if tags is not None:
+            changes["tags"] = facets.checked_tags(tags)
+        if metadata is not None:
+            changes["metadata"] = facets.checked_metadata(metadata)
+        with self._db.write(exclusive=True) as conn:
+            for row in self._rows(conn, [document_id]):
+                changes["date"] = facets.date_of(changes.get("metadata", {}), row.date)
+                change = documents.update().filter_by(id=document_id)
+                conn.execute(change.values(**changes, updated_at=now()))
+                facets.store(conn, [row._asdict() | changes])
+                bases.touch(conn, {row.kb_id})
+                if name is not None:
+                    relabel(self._parts.ledger, conn, {row.content_id or row.latest_id})
+        return self.get(document_id)
+
+    def delete(self, document_ids: Sequence[str]) -> int:
+        """Hide the documents at once, and queue their purge. Returns how many there were."""
+        with self._db.write(exclusive=True) as conn:
+            rows = self._rows(conn, document_ids)
+            conn.execute(documents.delete().where(among(documents.c.id, (r.id for r in rows))))
+            left = {item for row in rows for item in (row.content_id, row.latest_id)}
+            retire(self._parts.ledger, conn, left)
+            bases.touch(conn, {row.kb_id for row in rows})
+        return len(rows)
+
+    def _rows(self, conn: sa.Connection, ids: Sequence[str]) -> Sequence[AnyRow]:
+        query = sa.select(documents).join(knowledge_bases)
+        return conn.execute(query.where(self._access.condition(), among(documents.c.id, ids))).all()
+
+
+def page(
+    conn: sa.Connection, query: AnySelect, order: Sequence[Any], limit: int | None, offset: int
+) -> tuple[Sequence[AnyRow], int]:
+    """Some of a query's rows, and the number of all."""
+    total = conn.execute(sa.select(sa.func.count()).select_from(query.subquery())).scalar_one()
+    return conn.execute(query.order_by(*order).limit(limit).offset(offset)).all(), total
+
+
+def _document(row: AnyRow) -> Document:
+    survey = row.survey or {}
+    problems = [Problem(**problem) for problem in row.problems]
+    if row.status == "partial":
+        problems += [Problem("OCR did not finish", number) for number in row.unread_pages]
+    error = Fault(row.error_code, row.error_message) if row.error_code else None
+    if row.status == "partial" and problems:
+        cause = f" {error.message}" if error else ""
+        error = Fault(error.code if error else "partial", _unread(problems) + cause)
+    return Document(
+        document_id=row.id,
+        name=row.name,
+        source=row.source,
+        kb_name=row.kb_name,
+        status=row.status,
+        error=error,
+        serving_previous=row.content_id not in (None, row.latest_id),
+        job_id=row.job_id,
+        tags=row.tags,
+        metadata=row.metadata,
+        date=row.date,
+        title=row.title,
+        format=survey.get("format"),
+        media_type=survey.get("media_type"),
+        size=row.size,
+        sha256=row.sha256,
+        pages=survey.get("pages"),
+        renders=survey.get("renders", False),
+        chunks=row.chunks,
+        ocr_pages=row.ocr_pages,
+        problems=problems,
+        collections_used=row.collections,
+        created_at=row.created_at,
+        updated_at=row.updated_at,
+    )
+
+
+def _unread(problems: Sequence[Problem]) -> str:
+    named = [
+        f"{problem.part or f'page {problem.page}'} ({problem.reason.rstrip('.')})"
+        for problem in problems[:5]
+    ]
+    more = f", and {len(problems) - 5} more" if len(problems) > 5 else ""
+    return f"Not read: {'; '.join(named)}{more}."
+
+
+def _unknown(what: str) -> NotFound:
+    return NotFound(f"There is no document {what!r}. `eagle-rag docs list` shows them.")

@@ -1,0 +1,150 @@
+"""Tags, metadata and dates: check them, store them, and filter documents by them."""
+
+import datetime
+import json
+import math
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from eagle_rag.db import among
+from eagle_rag.db.schema import documents, facets
+from eagle_rag.errors import BadRequest
+from eagle_rag.records import Scope
+
+TAG, DATE = "", "date"
+_RANGES = {"gt": operator.gt, "gte": operator.ge, "lt": operator.lt, "lte": operator.le}
+_TAGS, _WORD, _VALUE, _METADATA, _TESTS = 100, 100, 1000, 32_000, 50
+
+
+def plain(text: object, what: str, longest: int) -> str:
+    """Check text that goes into an indexed column."""
+    if not isinstance(text, str) or not text.strip():
+        raise BadRequest(f"{what} must be text that is not blank.")
+    if "\0" in text or text.encode(errors="replace").decode() != text:
+        raise BadRequest(f"{what} holds a character that is not text.")
+    if len(text.encode()) > longest:
+        raise BadRequest(f"{what} may have at most {longest:,} bytes.")
+    return text
+
+
+def checked_tags(tags: Sequence[str]) -> list[str]:
+    if len(listed(tags, "tags")) > _TAGS:
+        raise BadRequest(f"A document may have at most {_TAGS} tags.")
+    return sorted({plain(tag, "A tag", _WORD).strip() for tag in tags})
+
+
+def checked_metadata(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """Dates become text, and anything else that JSON lacks is refused."""
+    try:
+        text = json.dumps(dict(metadata), allow_nan=False, ensure_ascii=False, default=_iso)
+    except (TypeError, ValueError, RecursionError):
+        raise BadRequest("Metadata must be a JSON object.") from None
+    if text.count("{") + text.count("[") > 200:
+        raise BadRequest("Metadata may hold at most 200 lists and objects.")
+    checked: dict[str, Any] = json.loads(plain(text, "Metadata", _METADATA))
+    for key in checked:
+        plain(key, "A metadata key", _WORD)
+    if DATE in checked:
+        _day(checked[DATE])
+    return checked
+
+
+def date_of(metadata: Mapping[str, Any], otherwise: str) -> str:
+    return _day(metadata[DATE]) if DATE in metadata else otherwise
+
+
+def store(conn: sa.Connection, changed: Sequence[Mapping[str, Any]]) -> None:
+    """Write the facets of these `documents` rows."""
+    if changed:
+        conn.execute(facets.delete().where(among(facets.c.document_id, (d["id"] for d in changed))))
+        rows = [
+            {"document_id": document["id"], "key": key, "text": text, "number": _number(text)}
+            for document in changed
+            for key, text in set(_pairs(document))
+        ]
+        conn.execute(facets.insert(), rows)
+
+
+def conditions(scope: Scope) -> list[sa.ColumnElement[bool]]:
+    """Tests on `documents` for all of a scope but its knowledge bases."""
+    found = []
+    if scope.document_ids is not None:
+        found.append(among(documents.c.id, listed(scope.document_ids, "document_ids")))
+    if scope.tags is not None:
+        found.append(_has(TAG, among(facets.c.text, listed(scope.tags, "tags"))))
+    if prefix := scope.source_prefix:
+        found.append(documents.c.source.between(prefix, prefix + "\U0010ffff"))
+    if len(scope.where or {}) > _TESTS:
+        raise BadRequest(f"`where` may have at most {_TESTS} keys.")
+    for key, wanted in (scope.where or {}).items():
+        found.append(_has(plain(key, "A key in `where`", _WORD), _test(key, wanted)))
+    return found
+
+
+def listed(values: Sequence[str], what: str) -> Sequence[str]:
+    if isinstance(values, str):  # or it would be read as a list of letters
+        raise BadRequest(f"{what} must be a list, such as [{values!r}].")
+    return values
+
+
+def _pairs(document: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
+    yield from ((TAG, tag) for tag in document["tags"])
+    for key, value in {**document["metadata"], DATE: document["date"]}.items():
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, str | int | float):
+                text = _text(item)
+                if len(text.encode()) <= _VALUE and "\0" not in text:
+                    yield key, text
+
+
+def _has(key: str, test: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+    return documents.c.id.in_(sa.select(facets.c.document_id).where(facets.c.key == key, test))
+
+
+def _test(key: str, wanted: Any) -> sa.ColumnElement[bool]:
+    spell = _day if key == DATE else _text
+    if not isinstance(wanted, Mapping):
+        values = wanted if isinstance(wanted, list | tuple | set) else [wanted]
+        return among(facets.c.text, [spell(value) for value in values])
+    if not wanted or set(wanted) - set(_RANGES):
+        raise BadRequest(f"The range for {key!r} takes gt, gte, lt and lte.")
+    tests = []
+    for name, bound in wanted.items():
+        number = _number(spell(bound))
+        sides = (facets.c.text, spell(bound)) if number is None else (facets.c.number, number)
+        tests.append(_RANGES[name](*sides))
+    return sa.and_(*tests)
+
+
+def _text(value: Any) -> str:
+    """Spell a value so that 2024, 2024.0 and "2024" are equal."""
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    if not isinstance(value, str | int | float):
+        raise BadRequest("`where` compares text, numbers, true and false.")
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def _number(text: str) -> float | None:
+    try:
+        return number if math.isfinite(number := float(text)) else None
+    except ValueError:
+        return None
+
+
+def _day(value: Any) -> str:
+    try:
+        return datetime.datetime.fromisoformat(_text(value)).date().isoformat()
+    except ValueError:
+        raise BadRequest(f"Write the date {value!r} as YYYY-MM-DD.") from None
+
+
+def _iso(value: object) -> str:
+    if isinstance(value, datetime.date):
+        return value.isoformat()
+    raise TypeError

@@ -1,0 +1,98 @@
+"""The `ingest` command."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from eagle_rag.cli import options, output
+from eagle_rag.cli.progress import ProgressBar
+from eagle_rag.errors import BadRequest
+from eagle_rag.records import Receipt
+
+if TYPE_CHECKING:
+    from eagle_rag.ingest.waiting import Progress, Wait
+    from eagle_rag.service import EagleRAG
+
+_LISTED = 40
+
+
+@click.command()
+@click.argument("places", metavar="PATH...", nargs=-1, required=True)
+@options.one_kb
+@click.option("--tag", multiple=True, metavar="TAG", help="The documents' tags.")
+@click.option("--meta", multiple=True, metavar="KEY=VALUE", help="The documents' metadata.")
+@click.option(
+    "--wait",
+    type=click.Choice(["none", "searchable", "complete"]),
+    default="complete",
+    show_default=True,
+    help="Return once the files are stored, found by keyword, or wholly indexed.",
+)
+@options.as_json
+def ingest(
+    places: Sequence[str],
+    kb: str,
+    tag: Sequence[str],
+    meta: Sequence[str],
+    wait: "Wait",
+    as_json: bool,
+) -> int:
+    """Add files, folders and URLs, or bring them up to date."""
+    if not all("=" in pair for pair in meta):
+        raise click.BadParameter("write it as KEY=VALUE.", param_hint="--meta")
+    metadata = {key.strip(): value.strip() for key, value in (pair.split("=", 1) for pair in meta)}
+    receipts = take_in(
+        options.service(), places, kb, wait, tags=tag or None, metadata=metadata or None
+    )
+    if as_json:
+        output.json_lines(receipts)
+    else:
+        listed = receipts if len(receipts) <= _LISTED else [r for r in receipts if r.error]
+        rows = [(r.status, r.document_id, r.source) for r in listed]
+        output.table(("STATUS", "DOCUMENT", "SOURCE"), rows)
+        statuses = Counter(receipt.status for receipt in receipts)
+        summary = ", ".join(f"{number:,} {status}" for status, number in statuses.items())
+        known = sum(receipt.dedup_hit for receipt in receipts)
+        again = f" ({known:,} already known)" if known else ""
+        output.note(f"{output.count(len(receipts), 'file')}: {summary}{again}.")
+        if wait != "complete" and {"queued", "searchable"} & set(statuses):
+            output.note("The rest runs with the next `ingest`, `serve` or `worker`.")
+    return int(report_trouble(receipts))
+
+
+def take_in(
+    rag: "EagleRAG",
+    places: Sequence[str],
+    kb: str,
+    wait: "Wait",
+    enough: Callable[["Progress"], bool] | None = None,
+    **said: Any,
+) -> list[Receipt]:
+    from eagle_rag.ingest.sources import gather
+
+    with ProgressBar() as bar:
+        if wait != "none":
+            rag.runner.start()
+        receipts = list(rag.submit(gather(places, rag.settings.home), kb, **said))
+        if not receipts:
+            raise BadRequest(f"There are no files in {', '.join(places)}.")
+        return rag.wait(receipts, wait, bar, enough)
+
+
+def report_trouble(receipts: Sequence[Receipt]) -> bool:
+    names = Counter(receipt.name for receipt in receipts)
+    for receipt in receipts:
+        if receipt.error:
+            label = receipt.name if names[receipt.name] == 1 else receipt.source
+            output.note(f"{label}: {receipt.error.message}")
+    outages = Counter(receipt.waiting_for for receipt in receipts if receipt.waiting_for)
+    for reason, number in outages.items():
+        output.note(f"Waiting, with {output.count(number, 'file')}: {reason}")
+    if outages:
+        output.note("Nothing is lost. Mend that, and run the command again.")
+    return bool(outages) or any(receipt.error for receipt in receipts)
+
+
+COMMANDS = [ingest]

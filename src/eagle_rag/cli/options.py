@@ -1,0 +1,87 @@
+"""Options that several commands share, and the service that they open."""
+
+import functools
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from eagle_rag.records import Scope
+
+if TYPE_CHECKING:
+    from eagle_rag.service import EagleRAG
+
+Command = Callable[..., Any]
+_TEST = re.compile(r"\s*([^<>=]+?)\s*(>=|<=|=|>|<)\s*(.*?)\s*", re.DOTALL)
+_RANGES = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
+
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
+one_kb = click.option("--kb", default="default", metavar="NAME", help="The knowledge base.")
+
+
+def service() -> "EagleRAG":
+    """Open the service until the command ends."""
+    from eagle_rag.service import EagleRAG
+
+    return click.get_current_context().with_resource(EagleRAG())
+
+
+def paged(command: Command) -> Command:
+    limit = click.option("--limit", type=click.IntRange(1), default=100, show_default=True)
+    return limit(click.option("--offset", type=click.IntRange(0), default=0)(command))
+
+
+def scoped(command: Command) -> Command:
+    """Turn --kb, --tag, --under and --where into the argument `scope`."""
+
+    @click.option("--kb", multiple=True, metavar="NAME", help="Only this knowledge base.")
+    @click.option("--tag", multiple=True, metavar="TAG", help="Only documents with such a tag.")
+    @click.option("--under", metavar="PATH", help="Only documents from this folder, file or URL.")
+    @click.option(
+        "--where",
+        multiple=True,
+        metavar="TEST",
+        help="Only documents whose metadata passes, as team=legal or 'date>=2024-01-01'.",
+    )
+    @functools.wraps(command)
+    def with_scope(
+        kb: tuple[str, ...],
+        tag: tuple[str, ...],
+        under: str | None,
+        where: tuple[str, ...],
+        **rest: Any,
+    ) -> Any:
+        prefix = None if under is None else _prefix(under)
+        return command(scope=Scope(kb or None, None, tag or None, prefix, _where(where)), **rest)
+
+    return with_scope
+
+
+def _prefix(place: str) -> str:
+    from eagle_rag.ingest.sources import is_url, source_of
+
+    if is_url(place):
+        return place
+    path = Path(place).expanduser().resolve()
+    # With the separator, `--under reports` leaves out `reports-old`.
+    return source_of(path) if path.is_file() else source_of(path).rstrip(os.sep) + os.sep
+
+
+def _where(tests: tuple[str, ...]) -> dict[str, Any] | None:
+    where: dict[str, Any] = {}
+    for test in tests:
+        found = _TEST.fullmatch(test)
+        if not found:
+            raise click.BadParameter(f"{test!r} is not like key=value or key>=value.")
+        key, sign, value = found.groups()
+        wanted = where.setdefault(key, [] if sign == "=" else {})
+        if isinstance(wanted, list) != (sign == "="):
+            raise click.BadParameter(f"give {key!r} either values or a range, not both.")
+        if sign == "=":
+            wanted.append(value)
+        else:
+            wanted[_RANGES[sign]] = value
+    return where or None

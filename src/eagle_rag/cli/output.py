@@ -1,0 +1,70 @@
+"""Print results on stdout, and everything else on stderr."""
+
+import dataclasses
+import datetime
+import json
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import click
+
+# Documents and file names must not steer the terminal.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def safe(text: object) -> str:
+    return _CONTROL.sub("\ufffd", str(text))
+
+
+def show(text: object = "", nl: bool = True, **style: Any) -> None:
+    click.echo(click.style(safe(text), **style) if style else safe(text), nl=nl)
+
+
+def note(text: object) -> None:
+    click.echo(safe(text), err=True)
+
+
+def json_lines(rows: Iterable[object]) -> None:
+    lines = [json.dumps(row, default=_fields) for row in rows]
+    if lines:
+        click.echo("\n".join(lines))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    cells = [[" ".join(safe("" if c is None else c).split()) for c in row] for row in rows]
+    if cells:
+        widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
+        for row in (header, *cells):
+            line = "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True))
+            click.secho(line.rstrip(), bold=row is header or None)
+
+
+def record(item: object) -> None:
+    """One field a line, leaving out those that are empty."""
+    for name, value in _fields(item).items():
+        if name.endswith("_at") and value:
+            value = when(value)
+        if value not in (None, "", [], (), {}):
+            plain = isinstance(value, str | int | float)
+            text = value if plain else json.dumps(value, default=_fields, ensure_ascii=False)
+            show(f"{name:<17} {text}")
+
+
+def when(moment: float) -> str:
+    return f"{datetime.datetime.fromtimestamp(moment):%Y-%m-%d %H:%M:%S}"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def more(shown: int, offset: int, total: int, noun: str) -> None:
+    if not total:
+        note(f"No {noun}s.")
+    elif offset + shown < total:
+        note(f"{shown:,} of {count(total, noun)}; see more with --limit or --offset.")
+
+
+def _fields(item: Any) -> Mapping[str, Any]:
+    return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}

@@ -1,0 +1,125 @@
+"""The `ask` and `search` commands."""
+
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import IO, TYPE_CHECKING, get_args
+
+import click
+
+from eagle_rag.cli import options, output
+from eagle_rag.cli.ingest import report_trouble, take_in
+from eagle_rag.records import Answer, Mode, Results, Scope
+
+if TYPE_CHECKING:
+    from eagle_rag.ingest.waiting import Progress
+
+_WORTH_WAITING = 600  # chunks: a few seconds of embedding
+
+_top_k = click.option(
+    "--top-k", type=int, default=10, show_default=True, help="How many passages to find."
+)
+_mode = click.option(
+    "--mode",
+    type=click.Choice(get_args(Mode)),
+    default="auto",
+    help="Search text, page images or both; `auto` is both where a visual model is set.",
+)
+
+
+@click.command()
+@click.argument("question")
+@click.argument("places", metavar="[PATH]...", nargs=-1)
+@options.scoped
+@_top_k
+@_mode
+@options.as_json
+def ask(
+    question: str, places: Sequence[str], scope: Scope, top_k: int, mode: Mode, as_json: bool
+) -> int:
+    """Answer a question, with citations.
+
+    Paths are ingested first, and the answer comes from them alone.
+    """
+    if not question.strip():
+        raise click.UsageError("The question is blank.")
+    rag, failed = options.service(), False
+    if places:
+        kb, *others = scope.kb_names or ["default"]
+        if others:
+            raise click.UsageError("With paths, name at most one knowledge base.")
+        receipts = take_in(rag, places, kb, "complete", _can_answer)
+        report_trouble(receipts)
+        failed = any(receipt.error for receipt in receipts)
+        scope = replace(scope, document_ids=[r.document_id for r in receipts if r.document_id])
+    streamed = ""
+    for piece in rag.stream(question, top_k=top_k, scope=scope, mode=mode):
+        if isinstance(piece, Answer):
+            output.json_lines([piece]) if as_json else _finish(piece, streamed)
+            _caveats(piece)
+        elif not as_json:
+            streamed += piece
+            output.show(piece, nl=False)
+    return int(failed)
+
+
+@click.command()
+@click.argument("query", default="")
+@options.scoped
+@_top_k
+@_mode
+@click.option("--image", type=click.File("rb"), help="Find pages that look like this picture.")
+@options.as_json
+def search(
+    query: str, scope: Scope, top_k: int, mode: Mode, image: IO[bytes] | None, as_json: bool
+) -> None:
+    """Find the passages that best match a query."""
+    from eagle_rag.answer.citations import label
+
+    picture = image.read() if image else None
+    results = options.service().search(query, top_k=top_k, scope=scope, mode=mode, image=picture)
+    if as_json:
+        output.json_lines(results.hits)
+    else:
+        for number, hit in enumerate(results.hits, 1):
+            place = _place(label(hit, results.hits), hit.page, hit.section)
+            output.show(f"{number}. {place}", bold=True)
+            text = " ".join(hit.text.split()) or "(a picture)"
+            lines = textwrap.wrap(text, 97, max_lines=4, placeholder=" …")
+            output.show(textwrap.indent("\n".join(lines), "   ") + "\n")
+    if not results.hits:
+        output.note("No hits. `eagle-rag docs list` shows what has been ingested.")
+    _caveats(results)
+
+
+def _can_answer(progress: "Progress") -> bool:
+    all_read = not (progress.unsearchable or progress.unread_scans)
+    return all_read and progress.unembedded > _WORTH_WAITING
+
+
+def _finish(answer: Answer, streamed: str) -> None:
+    if answer.answer.strip() != streamed.strip():
+        output.show(f"\n\n{answer.answer}", nl=False)
+    output.show("\n" if answer.citations else "")
+    for citation in answer.citations:
+        output.show(
+            f"[{citation.number}] {_place(citation.label, citation.page, citation.section)}"
+        )
+
+
+def _place(name: str, page: int | None, section: str) -> str:
+    heading = section.rpartition(" > ")[2]
+    return name + (f", page {page}" if page else "") + (f" ({heading})" if heading else "")
+
+
+def _caveats(reply: Results | Answer) -> None:
+    for item in reply.degraded:
+        output.note(f"Degraded, without {item.part}: {item.reason}")
+    if reply.pending:
+        output.note(
+            f"Still in work: {output.count(reply.pending, 'document')}, so this may be incomplete. "
+            "`eagle-rag ingest` or `serve` finishes the work."
+        )
+
+
+COMMANDS = [ask, search]

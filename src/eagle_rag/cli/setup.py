@@ -1,0 +1,49 @@
+"""The `config` and `models` commands."""
+
+import json
+from pathlib import Path
+
+import click
+
+from eagle_rag.cli import options, output
+
+
+@click.command()
+@options.as_json
+def config(as_json: bool) -> None:
+    """Show the settings in force, and where each comes from."""
+    from eagle_rag.config import explain
+
+    if as_json:
+        output.json_lines(explain())
+    else:
+        rows = [(o.key, o.source, json.dumps(o.value, ensure_ascii=False)) for o in explain()]
+        output.table(("SETTING", "FROM", "VALUE"), rows)
+
+
+@click.group()
+def models() -> None:
+    """Manage local models."""
+
+
+@models.command()
+@click.option(
+    "--to",
+    type=click.Path(file_okay=False, path_type=Path),
+    help="Fill this folder, for a machine with no network, instead of the cache.",
+)
+@options.as_json
+def pull(to: Path | None, as_json: bool) -> None:
+    """Fetch every configured model, for offline use."""
+    from eagle_rag import config, models
+
+    for model, path in models.pull(config.load(), to):
+        if as_json:
+            output.json_lines([{"model": model, "path": str(path)}])
+        else:
+            output.show(f"{model}: {path}")
+    if to:
+        output.note(f"To use them, set embedding.text.folder (and the like) to {to.resolve()}.")
+
+
+COMMANDS = [config, models]

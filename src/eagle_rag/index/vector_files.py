@@ -1,0 +1,158 @@
+"""One knowledge base's vectors in one collection: int8 rows in a flat file, searched exactly.
+
+A scan of a million rows takes tens of milliseconds, so a graph would add only its build time, its
+misses and its trouble with filters. `N.vectors` holds the rows, and `N.labels` each row's key and
+scale. A label is written after its row, so a torn write leaves nothing that a reader can see.
+"""
+
+import mmap
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import numkong
+import numpy as np
+from numpy.typing import NDArray
+
+from eagle_rag import keys
+from eagle_rag.index.protocol import Scores, Within
+
+_LABEL = np.dtype([("key", "<i8"), ("scale", "<f4")])  # key 0 marks a deleted row
+_BLOCK = 65_536
+
+
+@dataclass(frozen=True, slots=True)
+class _View:
+    """Shared maps: they show the writer's changes in place, but not what it appends."""
+
+    path: Path
+    stamp: tuple[int, int]
+    labels: NDArray[np.void]
+    rows: NDArray[np.int8]
+
+    def of_contents(self, content_ids: Sequence[int]) -> NDArray[np.bool_]:
+        return np.isin(self.labels["key"] >> keys.CONTENT_SHIFT, content_ids)
+
+
+class VectorFiles:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._view: _View | None = None
+
+    def put(self, new_keys: Sequence[int], vectors: NDArray[np.float32]) -> None:
+        view = self.view()
+        if view and view.rows.shape[1] != vectors.shape[1]:
+            raise ValueError("these vectors have another length than their collection's")
+        rows, scales = _quantise(vectors)
+        labels = np.empty(len(rows), _LABEL)
+        labels["key"], labels["scale"] = new_keys, scales
+        if view:
+            near = np.flatnonzero(view.of_contents(list(set(map(keys.content_of, new_keys)))))
+            _erase(view, near[np.isin(view.labels["key"][near], new_keys)])
+            _append(view.path, len(view.labels), labels, rows)
+        else:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            _append(self._folder / f"{1:08}-{rows.shape[1]}.labels", 0, labels, rows)
+
+    def delete(self, content_ids: Sequence[int]) -> None:
+        if view := self.view():
+            _erase(view, np.flatnonzero(view.of_contents(content_ids)))
+
+    def keys(self, content_ids: Sequence[int] | None) -> set[int]:
+        view = self.view()
+        if view is None:
+            return set()
+        labels = view.labels if content_ids is None else view.labels[view.of_contents(content_ids)]
+        return set(labels["key"].tolist()) - {0}
+
+    def nearest(self, vector: NDArray[np.float32], within: Within, limit: int) -> Scores:
+        view = self.view()
+        if view is None:
+            return {}
+        query, scale = _quantise(vector[None])
+        if within.only is not None:
+            chosen = np.flatnonzero(view.of_contents(within.only))
+        else:
+            chosen = np.flatnonzero(~view.of_contents([0, *within.without]))
+        if not len(chosen):
+            return {}
+        if len(chosen) < len(view.rows) // 4:  # copying a few rows is quicker than reading all
+            products = np.asarray(numkong.dot(view.rows[chosen], query[0]))
+        else:
+            products = np.asarray(numkong.dot(view.rows, query[0]))
+            products = products.reshape(-1)[chosen]
+        cosines = products.reshape(-1) * view.labels["scale"][chosen]
+        best = np.argpartition(cosines, -min(limit, len(chosen)))[-limit:]
+        found = view.labels["key"][chosen[best]].tolist()
+        return dict(zip(found, (cosines[best] * scale[0]).tolist(), strict=True))
+
+    def compact(self) -> None:
+        view = self.view()
+        if view and not view.labels["key"].all():
+            alive = np.flatnonzero(view.labels["key"])
+            name = f"{int(view.path.name[:8]) + 1:08}-{view.rows.shape[1]}"
+            draft = self._folder / f"{name}.draft"
+            draft.write_bytes(b"")
+            for start in range(0, len(alive), _BLOCK):
+                block = alive[start : start + _BLOCK]
+                _append(draft, start, view.labels[block], view.rows[block])
+            draft.replace(draft.with_suffix(".labels"))
+        view = self._view = None
+        newest = self._newest()
+        for path in self._folder.glob("*"):
+            if newest is None or path.stem != newest.stem:
+                with suppress(PermissionError):  # Windows, while a reader has it; next time, then
+                    path.unlink()
+
+    def view(self) -> _View | None:
+        path = self._newest()
+        if path is None:
+            return None
+        status, view = path.stat(), self._view
+        count, stamp = status.st_size // _LABEL.itemsize, (status.st_ino, status.st_size)
+        if not count:
+            return None
+        if view is None or (view.path, view.stamp) != (path, stamp):
+            width = int(path.stem.partition("-")[2])
+            labels = np.frombuffer(_mapped(path), _LABEL, count)
+            rows = np.frombuffer(_mapped(path.with_suffix(".vectors")), np.int8, count * width)
+            view = self._view = _View(path, stamp, labels, rows.reshape(count, width))
+        return view
+
+    def _newest(self) -> Path | None:
+        return max(self._folder.glob("*.labels"), default=None)
+
+
+def _quantise(vectors: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
+    scales = np.maximum(np.abs(vectors).max(axis=1), 1e-9) / 127
+    return np.rint(vectors / scales[:, None]).astype(np.int8), scales
+
+
+def _mapped(path: Path) -> mmap.mmap:
+    with path.open("rb") as file:
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def _append(path: Path, count: int, labels: NDArray[np.void], rows: NDArray[np.int8]) -> None:
+    _write(path.with_suffix(".vectors"), [(count * rows.shape[1], rows.tobytes())])
+    _write(path, [(count * _LABEL.itemsize, labels.tobytes())])
+
+
+def _erase(view: _View, places: NDArray[np.intp]) -> None:
+    if len(places):
+        runs = np.split(places, np.flatnonzero(np.diff(places) != 1) + 1)
+        sizes = {view.path: _LABEL.itemsize, view.path.with_suffix(".vectors"): view.rows.shape[1]}
+        for path, size in sizes.items():
+            _write(path, [(int(run[0]) * size, bytes(len(run) * size)) for run in runs])
+
+
+def _write(path: Path, pieces: list[tuple[int, bytes]]) -> None:
+    path.touch()
+    with path.open("r+b") as file:
+        for offset, data in pieces:
+            file.seek(offset)
+            file.write(data)
+        file.flush()
+        os.fsync(file.fileno())

@@ -1,0 +1,1 @@
+"""From bytes to chunks and vectors: submission, and the steps of a job."""

@@ -1,0 +1,30 @@
+"""What Eagle-RAG itself offers through the plugin hooks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from eagle_rag import parsing
+from eagle_rag.config import Settings
+from eagle_rag.config.parsing import Parsing
+from eagle_rag.plugins import Parser, hookimpl
+from eagle_rag.records import Reading, Survey
+
+
+@dataclass(frozen=True, slots=True)
+class _Parser:
+    settings: Parsing
+
+    def survey(self, path: Path, name: str) -> Survey:
+        return parsing.survey(path, name, self.settings)
+
+    def read(
+        self, path: Path, name: str, survey: Survey, resume: Mapping[str, Any] | None
+    ) -> Reading:
+        return parsing.read(path, name, survey, self.settings, resume)
+
+
+@hookimpl
+def parse(settings: Settings) -> Parser:
+    return _Parser(settings.parsing)

@@ -1,0 +1,98 @@
+"""Turn passages into the rows of `chunks`, and those into keyword entries."""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from eagle_rag import keys
+from eagle_rag.errors import BadFile
+from eagle_rag.index import Entry
+from eagle_rag.records import Box, Kind, Passage
+from eagle_rag.terms import pairs, terms
+
+_SHORT_RUN, _LONG_RUN = 1500, 4000  # characters of text without pages that count as a page
+OPENING_CHUNKS = 3
+_NOT_TEXT = re.compile("[\0\ud800-\udfff]")
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    key: int
+    page: int | None
+    section: str
+    text: str
+    kind: Kind
+    boxes: Sequence[Box]
+    digest: str
+    collection: str | None = None
+
+
+def storable(text: str) -> str:
+    return _NOT_TEXT.sub("", text)
+
+
+def embedded_text(section: str, text: str) -> str:
+    heading = section.rpartition(" > ")[2]
+    return text if heading in text else f"{heading}\n{text}"
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:32]
+
+
+def rows(
+    content_id: int, layer: keys.Layer, passages: Iterable[Passage], run: int = keys.FIRST_RUN
+) -> tuple[list[Row], int]:
+    """Give each passage its key. Also returns the run at which the next slice starts."""
+    made: list[Row] = []
+    positions: Counter[int] = Counter()
+    length = 0
+    for passage in passages:
+        section, text = storable(passage.section), storable(passage.text)
+        if passage.page is None:
+            new_section = bool(made) and made[-1].section != section
+            if length > (_SHORT_RUN if new_section else _LONG_RUN):
+                run, length = run + 1, 0
+            length += max(len(text), 10)
+        page = run if passage.page is None else passage.page
+        if positions[page] == keys.POSITIONS or page >= keys.PAGES:
+            raise BadFile("too_large", "The file has too much text on a page. Split it.")
+        key = keys.key(content_id, page, layer, positions[page])
+        positions[page] += 1
+        fingerprint = digest(embedded_text(section, text).encode())
+        made.append(Row(key, passage.page, section, text, passage.kind, passage.boxes, fingerprint))
+    return sorted(made, key=lambda row: row.key), run + 1
+
+
+def text_entries(chunks: Iterable[Row]) -> list[Entry]:
+    """Entries for chunks in key order, and for their pages, which must be whole."""
+    entries = []
+    for page_key, group in groupby(chunks, lambda row: keys.page_key(row.key)):
+        words: list[str] = []
+        headings: dict[str, list[str]] = {}
+        for row in group:
+            if row.section not in headings:
+                headings[row.section] = terms(row.section)
+                words += headings[row.section]
+            own = terms(row.text) or terms(row.text, stop_words=True)
+            words += own
+            entries.append(
+                Entry("chunk", row.key, {"words": " ".join(headings[row.section] + own)})
+            )
+        fields = {
+            "words": " ".join(words),
+            "pairs": " ".join(pairs(words)),
+            "headings": " ".join(term for path in headings.values() for term in path),
+        }
+        entries.append(Entry("page", page_key, fields))
+    return entries
+
+
+def document_entry(content_id: int, names: Iterable[str], opening: Iterable[str]) -> Entry:
+    stems = {name.rpartition(".")[0] or name for name in names}
+    named = dict.fromkeys(term for name in sorted(stems) for term in terms(name))
+    fields = {"name": " ".join(named), "opening": " ".join(terms(" ".join(opening)))}
+    return Entry("document", keys.key(content_id), fields)

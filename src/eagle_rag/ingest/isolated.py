@@ -1,0 +1,96 @@
+"""What runs in a parser's process: all that touches a file's bytes, and the work on its text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from eagle_rag import keys, parsing
+from eagle_rag.config import Settings
+from eagle_rag.errors import Fatal
+from eagle_rag.index import Entry
+from eagle_rag.ingest import built_in, entries
+from eagle_rag.plugins import Parser, Plugins
+from eagle_rag.records import Passage, Problem, Reading, Routing, Survey
+
+_loaded: list[Plugins] = []  # a process serves one parent, and so one set of settings
+
+
+@dataclass(frozen=True, slots=True)
+class File:
+    settings: Settings
+    content_id: int
+    path: Path
+    name: str
+
+
+@dataclass(frozen=True, slots=True)
+class Slice:
+    rows: Sequence[entries.Row]
+    entries: Sequence[Entry]
+    reading: Reading  # without its passages, which became the rows
+    next_run: int
+
+
+def survey(file: File) -> Survey:
+    return _parser(file).survey(file.path, file.name)
+
+
+def read(file: File, found: Survey, routing: Routing, cursor: Mapping[str, Any]) -> Slice:
+    reading = _parser(file).read(file.path, file.name, found, cursor.get("resume"))
+    if routing == "text":
+        reason = "it needs OCR, and this knowledge base reads only text"
+        skipped = [Problem(reason, page) for page in reading.scans]
+        reading = replace(reading, scans=(), problems=[*reading.problems, *skipped])
+    elif routing != "auto" and found.renders:
+        pages = range(1, (found.pages or 0) + 1) if reading.resume is None else ()
+        typed = reading.passages if routing == "both" else ()
+        reading = replace(reading, scans=list(pages), passages=typed)
+    return _slice(file, keys.Layer.TYPED, reading, cursor.get("run", keys.FIRST_RUN))
+
+
+def ocr(file: File, found: Survey, page: int, known: str) -> Slice:
+    try:
+        reading = Reading(parsing.ocr(file.path, found, page, file.settings.parsing, known))
+    except Fatal as error:
+        reading = Reading(problems=[Problem(error.message, page)])
+    return _slice(file, keys.Layer.OCR, reading, keys.FIRST_RUN)
+
+
+def _plugins(settings: Settings) -> Plugins:
+    if not _loaded:
+        _loaded.append(Plugins(settings, built_in))
+    for name, reason in _loaded[0].failures.items():
+        # Going on would store the file as if that plugin had seen it.
+        raise Fatal("plugin", f"The plugin {name} did not load: {reason}")
+    return _loaded[0]
+
+
+def _parser(file: File) -> Parser:
+    subscribers = _plugins(file.settings).subscribers("parse")
+    offers = (s.call(path=file.path, name=file.name, settings=file.settings) for s in subscribers)
+    parser: Parser = next(filter(None, offers))
+    return parser
+
+
+def _slice(file: File, layer: keys.Layer, reading: Reading, run: int) -> Slice:
+    plugins = _plugins(file.settings)
+    passages = reading.passages
+    for subscriber in plugins.subscribers("chunk"):
+        changed = subscriber.call(passages=passages)
+        passages = passages if changed is None else changed
+    rows, next_run = entries.rows(file.content_id, layer, passages, run)
+    if any(plugins.subscribers("classify")):
+        rows = [replace(row, collection=_classify(plugins, row)) for row in rows]
+    return Slice(rows, entries.text_entries(rows), replace(reading, passages=()), next_run)
+
+
+def _classify(plugins: Plugins, row: entries.Row) -> str | None:
+    passage = Passage(row.text, row.page, row.section, tuple(row.boxes), row.kind)
+    for subscriber in plugins.subscribers("classify"):
+        if name := subscriber.call(passage=passage):
+            if name not in plugins.manifests[subscriber.plugin].provides_specialized_collections:
+                reason = f"chose the collection {name!r}, which its manifest lacks"
+                raise Fatal("plugin", f"The plugin {subscriber.plugin} {reason}.")
+            return str(name)
+    return None

@@ -1,0 +1,267 @@
+"""Accept bytes: store them, then record the document and its job in one transaction."""
+
+import datetime
+import hashlib
+import tempfile
+import uuid
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from typing import IO, Any
+
+import sqlalchemy as sa
+
+from eagle_rag import steps
+from eagle_rag.catalog import bases, facets
+from eagle_rag.catalog.contents import INGEST_KINDS, relabel, retire
+from eagle_rag.db import among, now, upsert
+from eagle_rag.db.schema import contents, documents, jobs
+from eagle_rag.errors import BadFile, Fatal, NotFound, Unavailable
+from eagle_rag.ingest.sources import Submission
+from eagle_rag.parts import Parts
+from eagle_rag.records import Fault, Receipt
+from eagle_rag.tasks.state import Order, TaskState
+
+_BATCH_FILES, _BATCH_BYTES = 250, 8_000_000
+_URL_WEIGHT = 10_000_000  # unknown, so not batched
+_SETBACK = ("failed", "partial")
+
+
+@dataclass(slots=True)
+class _Arrival:
+    item: Submission
+    source: str
+    sha256: str | None = None
+    size: int = 0
+    data: IO[bytes] | None = None
+    blob: str | None = None
+
+
+def submit(parts: Parts, base: bases.Base, items: Iterable[Submission]) -> Iterator[Receipt]:
+    """One receipt for each item, in order, given only when its bytes and its job are durable."""
+    batch: list[Submission] = []
+    size = 0
+    for item in map(_checked, items):
+        batch.append(item)
+        size += item.size or 0
+        if len(batch) == _BATCH_FILES or size > _BATCH_BYTES:
+            yield from _submit_batch(parts, base, batch)
+            batch, size = [], 0
+    if batch:
+        yield from _submit_batch(parts, base, batch)
+
+
+def copy_within_limit(parts: Parts, source: IO[bytes], copy: IO[bytes]) -> tuple[str, int]:
+    """Hash and size what is copied. The copy cannot change between its hash and its storing."""
+    digest, size = hashlib.sha256(), 0
+    while piece := source.read(1 << 20):
+        size += len(piece)
+        _check_size(parts, size)
+        digest.update(piece)
+        copy.write(piece)
+    return digest.hexdigest(), size
+
+
+def _checked(item: Submission) -> Submission:
+    facets.plain(item.name, "A name", 1000)
+    for text in filter(lambda text: text is not None, (item.source, item.url)):
+        facets.plain(text, "A source", 2000)
+    if item.tags is not None:
+        item = replace(item, tags=facets.checked_tags(item.tags))
+    if item.metadata is not None:
+        item = replace(item, metadata=facets.checked_metadata(item.metadata))
+    return item
+
+
+def _submit_batch(parts: Parts, base: bases.Base, batch: list[Submission]) -> list[Receipt]:
+    receipts: dict[int, Receipt] = {}
+    arrivals: dict[int, _Arrival] = {}
+    with parts.db.read() as conn:
+        known = _documents(conn, base, [item.source for item in batch if item.source])
+    with ExitStack() as copies:
+        for place, item in enumerate(batch):
+            if (row := known.get(item.source or "")) and _unchanged(item, row):
+                receipts[place] = _receipt(base, row, row, dedup_hit=True)
+                continue
+            try:
+                arrivals[place] = _read(parts, item, copies)
+            except Fatal as error:
+                fault = Fault(error.code, error.message)
+                named = (item.name, item.source or "", None, None)
+                receipts[place] = Receipt(*named, "failed", False, fault, base.name)
+        if arrivals:
+            receipts |= zip(arrivals, _accept(parts, base, list(arrivals.values())), strict=True)
+    return [receipts[place] for place in range(len(batch))]
+
+
+def _unchanged(item: Submission, row: dict[str, Any]) -> bool:
+    said = {"tags": item.tags, "metadata": item.metadata, "sync_root": item.sync_root}
+    return (
+        item.stamp is not None
+        and item.stamp == row["stamp"]
+        and row["status"] not in _SETBACK
+        and all(value is None or value == row[key] for key, value in said.items())
+    )
+
+
+def _check_size(parts: Parts, size: int) -> None:
+    limit = parts.settings.parsing.limits.file_mb
+    if size > limit * 2**20:
+        advice = "Split it, or raise parsing.limits.file_mb."
+        raise BadFile("too_large", f"The file is larger than {limit} MB. {advice}")
+
+
+def _read(parts: Parts, item: Submission, copies: ExitStack) -> _Arrival:
+    if item.open is None:
+        return _Arrival(item, item.source or "")
+    _check_size(parts, item.size or 0)
+    copy = copies.enter_context(tempfile.SpooledTemporaryFile(1 << 20))  # noqa: SIM115
+    try:
+        with item.open() as source:
+            sha256, size = copy_within_limit(parts, source, copy)
+    except OSError as error:
+        raise Fatal("unreadable", f"It cannot be read: {error.strerror or error}.") from None
+    return _Arrival(item, item.source or f"sha256:{sha256}", sha256, size, copy)
+
+
+def _accept(parts: Parts, base: bases.Base, arrivals: list[_Arrival]) -> list[Receipt]:
+    with parts.db.read() as conn:
+        stored = _contents(conn, base, arrivals)
+    for arrival in {a.sha256: a for a in reversed(arrivals) if a.sha256}.values():
+        row = stored.get(arrival.sha256 or "")
+        if row is None or row["status"] in _SETBACK:  # perhaps its bytes were lost
+            _store(parts, arrival, row["blob"] if row else None)
+    with parts.db.write(exclusive=True) as conn:
+        if base.id not in [
+            b.id for b in bases.named(conn, bases.Access(base.namespace), [base.name])
+        ]:
+            raise NotFound(f"The knowledge base {base.name!r} was deleted meanwhile.")
+        targets, hits = _find_or_add_contents(parts, conn, base, arrivals)
+        rows = _point_documents(parts, conn, base, arrivals, targets)
+    with suppress(Unavailable):  # `verify` finds what is left
+        used = {target["blob"] for target in targets}
+        parts.store.delete([a.blob for a in arrivals if a.blob and a.blob not in used])
+    return [_receipt(base, *found) for found in zip(rows, targets, hits, strict=True)]
+
+
+def _store(parts: Parts, arrival: _Arrival, key: str | None = None) -> None:
+    assert arrival.data
+    arrival.data.seek(0)
+    arrival.blob = parts.store.put(arrival.data, key)
+
+
+def _find_or_add_contents(
+    parts: Parts, conn: sa.Connection, base: bases.Base, arrivals: list[_Arrival]
+) -> tuple[list[dict[str, Any]], list[bool]]:
+    """For each arrival its content, and whether that was there already and needs no new work."""
+    stored = _contents(conn, base, arrivals)
+    revived = _revive(
+        parts, conn, [row["id"] for row in stored.values() if row["status"] in _SETBACK]
+    )
+    if revived:
+        stored = _contents(conn, base, arrivals)
+    targets, hits, new = [], [], []
+    for arrival in arrivals:
+        row = stored.get(arrival.sha256 or "")
+        hits.append(row is not None and row.get("id") not in revived)
+        if row is None:
+            if arrival.data and not arrival.blob:
+                _store(parts, arrival)  # its twin was deleted since we looked
+            row = {"kb_id": base.id, "job_id": uuid.uuid4().hex, "name": arrival.item.name}
+            row |= {"sha256": arrival.sha256, "blob": arrival.blob, "size": arrival.size}
+            row |= {"status": "queued", "searchable": False}
+            new.append((row, arrival.item.url))
+            if arrival.sha256:
+                stored[arrival.sha256] = row
+        targets.append(row)
+    if new:
+        insert = contents.insert().returning(contents.c.job_id, contents.c.id)
+        ids = {made.job_id: made.id for made in conn.execute(insert, [row for row, _ in new])}
+        orders = []
+        for row, url in new:
+            row["id"] = ids[row["job_id"]]
+            work = (_URL_WEIGHT, {"url": url}) if url else (row["size"], {})
+            orders.append(
+                Order(row["job_id"], "ingest", steps.ROUTE.name, base.id, row["id"], *work)
+            )
+        parts.ledger.add(conn, orders)
+    return targets, hits
+
+
+def _revive(parts: Parts, conn: sa.Connection, content_ids: list[int]) -> set[int]:
+    if not content_ids:
+        return set()
+    query = sa.select(*jobs.c["job_id", "content_id", "kind", "state"])
+    rows = conn.execute(query.where(among(jobs.c.content_id, content_ids))).all()
+    failed = [row for row in rows if row.state == TaskState.FAILED and row.kind in INGEST_KINDS]
+    parts.ledger.revive(conn, [row.job_id for row in failed])
+    return {row.content_id for row in failed}
+
+
+def _point_documents(
+    parts: Parts,
+    conn: sa.Connection,
+    base: bases.Base,
+    arrivals: list[_Arrival],
+    targets: list[dict[str, Any]],
+) -> list[dict[str, Any]]:
+    """Make each source's document point to its new content. The old serves until that can."""
+    current = _documents(conn, base, [arrival.source for arrival in arrivals])
+    moment = conn.execute(sa.select(now())).scalar_one()
+    rows, left, renamed = [], set(), set()
+    for arrival, target in zip(arrivals, targets, strict=True):
+        item, old = arrival.item, current.get(arrival.source, {})
+        kept: dict[str, Any] = {"tags": [], "metadata": {}, "sync_root": None, "content_id": None}
+        kept |= {"id": uuid.uuid4().hex, "created_at": moment}
+        row = {key: old.get(key, default) for key, default in kept.items()}
+        said = {"tags": item.tags, "metadata": item.metadata, "sync_root": item.sync_root}
+        row |= {key: value for key, value in said.items() if value is not None}
+        row |= {"kb_id": base.id, "source": arrival.source, "name": item.name, "stamp": item.stamp}
+        row |= {"latest_id": target["id"], "updated_at": moment}
+        row["date"] = facets.date_of(row["metadata"], item.date or str(datetime.date.today()))
+        if target["searchable"]:
+            row["content_id"] = target["id"]
+        left |= {old.get("content_id"), old.get("latest_id")} - {row["content_id"], target["id"]}
+        if (old.get("name"), old.get("latest_id")) != (item.name, target["id"]):
+            renamed.add(target["id"])
+        rows.append(row)
+        current[arrival.source] = row
+    final = list({row["id"]: row for row in rows}.values())
+    insert = upsert(conn, documents)
+    conn.execute(
+        insert.on_conflict_do_update(index_elements=["id"], set_=dict(insert.excluded)), final
+    )
+    facets.store(conn, final)
+    retire(parts.ledger, conn, left)
+    relabel(parts.ledger, conn, renamed - left)
+    bases.touch(conn, {base.id})
+    return rows
+
+
+def _documents(
+    conn: sa.Connection, base: bases.Base, sources: Sequence[str]
+) -> dict[str, dict[str, Any]]:
+    query = (
+        sa.select(documents, *contents.c["status", "job_id"])
+        .join(contents, contents.c.id == documents.c.latest_id)
+        .where(documents.c.kb_id == base.id, among(documents.c.source, sources))
+    )
+    return {row.source: row._asdict() for row in conn.execute(query)}
+
+
+def _contents(
+    conn: sa.Connection, base: bases.Base, arrivals: list[_Arrival]
+) -> dict[str, dict[str, Any]]:
+    hashes = among(contents.c.sha256, {arrival.sha256 for arrival in arrivals if arrival.sha256})
+    query = sa.select(*contents.c["id", "sha256", "blob", "job_id", "status", "searchable"])
+    return {
+        row.sha256: row._asdict()
+        for row in conn.execute(query.filter_by(kb_id=base.id).where(hashes))
+    }
+
+
+def _receipt(
+    base: bases.Base, document: dict[str, Any], content: dict[str, Any], dedup_hit: bool
+) -> Receipt:
+    named = (document["name"], document["source"], document["id"])
+    return Receipt(*named, content["job_id"], content["status"], dedup_hit, None, base.name)

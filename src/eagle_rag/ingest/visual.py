@@ -1,0 +1,69 @@
+"""The `:visual` sub-job, which reads the pages that are pictures. It never holds up the text."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from eagle_rag import keys, steps
+from eagle_rag.catalog import bases
+from eagle_rag.catalog.contents import publish
+from eagle_rag.db.schema import contents
+from eagle_rag.ingest import isolated, stored
+from eagle_rag.parts import Parts
+from eagle_rag.records import Survey
+from eagle_rag.tasks.state import Lease, Order
+from eagle_rag.tasks.work import Work
+
+_PAGES_PER_CORE = 2
+
+
+def sub_job(
+    parts: Parts, base: bases.Base, lease: Lease, survey: Survey, scans: bool
+) -> list[Order]:
+    """The sub-job that a parsed file needs, if any."""
+    if not scans:
+        return []
+    name = f"{lease.job_id}:visual"
+    return [Order(name, "visual", steps.OCR.name, base.id, lease.content_id, lease.weight)]
+
+
+def after_embedding(parts: Parts, base: bases.Base) -> str:
+    """The sub-job's step once its OCR text has vectors."""
+    return steps.VERIFY.name
+
+
+def pixelrag_build(parts: Parts, work: Work) -> None:
+    (lease,) = work.leases
+    base = bases.by_id(parts.db, lease.kb_id)
+    content = stored.contents_of(parts, work.leases)[lease.content_id]
+    survey, cores = Survey(**content.survey), parts.settings.cores
+    # After a failure, go page by page: the pages before a poison one are then kept.
+    count = 1 if lease.failures else _PAGES_PER_CORE * cores
+    pages, rest = content.unread_pages[:count], content.unread_pages[count:]
+
+    with stored.file_of(parts, content) as file, ThreadPoolExecutor(cores) as pool:
+
+        def read(page: int) -> isolated.Slice:
+            typed = keys.key(content.id, page), keys.key(content.id, page, keys.Layer.OCR) - 1
+            with parts.db.read() as conn:
+                rows = stored.rows_between(conn, *typed)
+            known = "\n".join(f"{row.section}\n{row.text}" for row in rows)
+            return parts.sandbox.call(work.halt, isolated.ocr, file, survey, page, known)
+
+        slices = list(pool.map(read, pages))
+
+    entries = [entry for piece in slices for entry in piece.entries]
+    if entries and not content.chunks:
+        first = {content.id: [row for piece in slices for row in piece.rows]}
+        entries += stored.document_entries(parts, [content.id], first)
+    parts.index(base.namespace).put_terms(base.id, entries)
+
+    done = content.ocr_pages + pages
+    with parts.ledger.fenced([lease], exclusive=True) as conn:
+        stored.add_slices(conn, [(content, slices)])
+        progress = contents.update().filter_by(id=content.id)
+        conn.execute(progress.values(unread_pages=rest, ocr_pages=done))
+        if rest:
+            total = len(done) + len(rest)
+            parts.ledger.advance(conn, [lease], steps.OCR.name, done=len(done), total=total)
+        else:
+            publish(parts.ledger, conn, [content.id])
+            parts.ledger.advance(conn, [lease], steps.EMBED.name)

@@ -1,0 +1,67 @@
+"""Optional stages of a search. One that fails is skipped, and named in `degraded`."""
+
+from dataclasses import replace
+
+from eagle_rag.errors import Unavailable
+from eagle_rag.parts import Parts
+from eagle_rag.plugins import Plan, Plugins
+from eagle_rag.records import Degraded, Hit
+from eagle_rag.telemetry import log
+
+
+def assemble(plugins: Plugins, query: str, degraded: list[Degraded]) -> str:
+    """The QUERY_ASSEMBLE hook: each plugin rewrites what the one before it made."""
+    degraded += [Degraded(f"plugin:{name}", "it did not load") for name in plugins.failures]
+    for subscriber in plugins.subscribers("query_assemble"):
+        try:
+            query = (subscriber.call(query=query) or query).strip() or query
+        except Exception as error:
+            degraded.append(plugin_fault(f"plugin:{subscriber.plugin}", error))
+    return query
+
+
+def plans(plugins: Plugins, query: str, degraded: list[Degraded]) -> list[Plan]:
+    found = []
+    for subscriber in plugins.subscribers("retrieval_plans"):
+        try:
+            found += [Plan(p.collection, p.weight) for p in subscriber.call(query=query) or ()]
+        except Exception as error:
+            degraded.append(plugin_fault(f"plugin:{subscriber.plugin}", error))
+    return found
+
+
+def rerank(parts: Parts, query: str, hits: list[Hit], degraded: list[Degraded]) -> list[Hit]:
+    if parts.reranker and query.strip():
+        try:
+            hits = _by_model(parts, query, hits)
+        except Unavailable as error:
+            degraded.append(Degraded(error.part, error.reason))
+    for subscriber in parts.plugins.subscribers("rerank"):
+        try:
+            changed = subscriber.call(query=query, hits=tuple(hits))
+            if changed is not None:
+                ours = {hit.chunk_id: hit for hit in hits}  # a plugin cannot widen the scope
+                hits = [replace(ours[hit.chunk_id], score=hit.score) for hit in changed]
+        except Exception as error:
+            degraded.append(plugin_fault(f"plugin:{subscriber.plugin}", error))
+    return hits
+
+
+def plugin_fault(part: str, error: Exception) -> Degraded:
+    log.warning("%s raised %s", part, type(error).__name__)
+    return Degraded(part, f"it raised {type(error).__name__}, and was skipped")
+
+
+def _by_model(parts: Parts, query: str, hits: list[Hit]) -> list[Hit]:
+    """Reorder the best texts among their own places; pictures keep theirs."""
+    assert parts.reranker
+    count = parts.settings.rerank.candidates
+    places = [place for place, hit in enumerate(hits[:count]) if hit.kind != "picture"]
+    if len(places) < 2:
+        return hits
+    texts = [f"{hits[p].name}\n{hits[p].section}\n{hits[p].text}" for p in places]
+    order = (-parts.reranker.score(query, texts)).argsort(kind="stable")
+    reordered = list(hits)
+    for place, chosen in zip(places, order, strict=True):
+        reordered[place] = replace(hits[places[chosen]], score=hits[place].score)
+    return reordered

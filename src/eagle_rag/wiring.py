@@ -1,0 +1,49 @@
+"""Put the parts together: register the built-in steps and hooks, and choose the runner."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import Protocol
+
+from eagle_rag import steps
+from eagle_rag.catalog import contents
+from eagle_rag.config import Settings
+from eagle_rag.ingest import built_in, chores, embed, parse, router, verify, visual
+from eagle_rag.parts import Parts
+from eagle_rag.plugins import Plugins
+from eagle_rag.retrieval.search import RetrieverOrchestrator
+from eagle_rag.tasks.local import LocalRunner
+
+_STEPS = {
+    steps.ROUTE: router.ingest_router,
+    steps.PARSE: parse.knowhere_parse,
+    steps.OCR: visual.pixelrag_build,
+    steps.EMBED: embed.embed_text,
+    steps.VERIFY: verify.verify_index,
+    steps.PURGE: chores.purge,
+    steps.LABEL: chores.label,
+}
+
+
+class Runner(Protocol):
+    def start(self) -> None:
+        """See to it that waiting jobs run. Safe to repeat."""
+
+    def stop(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Assembly:
+    parts: Parts
+    runner: Runner
+    retriever: RetrieverOrchestrator
+
+
+def assemble(settings: Settings) -> Assembly:
+    parts = Parts(settings, Plugins(settings, built_in))
+    for step, function in _STEPS.items():
+        parts.executor.register(step, partial(function, parts))
+    parts.ledger.on_outcome.append(contents.settle)
+    parts.executor.on_cut_short.append(partial(chores.purge_late_writes, parts))
+    lock = settings.home / "runner.lock"
+    runner = LocalRunner(parts.executor, parts.sweeper, lock, settings.cores, parts.let_go)
+    return Assembly(parts, runner, RetrieverOrchestrator(parts))
