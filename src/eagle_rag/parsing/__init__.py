@@ -32,7 +32,7 @@ def read(
     resume: Mapping[str, Any] | None = None,
 ) -> Reading:
     """Read one slice of a file. The `resume` of its result leads to the next."""
-    if survey.format == "pdf":
+    if survey.format == "pdf" and "attached" not in (resume or {}):
         from eagle_rag.parsing.pdf import document
 
         return document.read(path, settings.slice_pages, resume or {})

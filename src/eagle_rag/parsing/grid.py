@@ -8,7 +8,10 @@ from eagle_rag.parsing.blocks import Block, union, unwrap
 from eagle_rag.parsing.layout import Cell, Line
 from eagle_rag.records import Box
 
-_MARKER = re.compile(r"[^\w\s]|\(?(?:\d{1,2}(?:\.\d{1,2})*|[a-zA-Z]|[ivx]{1,4})[.)]|o|\(\d+\)")
+_MARKER = re.compile(
+    r"[^\w\s]|o|\(?(?:\d{1,2}(?:\.\d{1,2})*|[a-zA-Z]|[ivx]{1,4})[.)]"
+    r"|[A-Za-z]+ \d[\d.]*[A-Z]?\."
+)
 _AMOUNT = re.compile(r"(?!(?:19|20)\d\d\b)[-−–($€£¥ ]*\d[\d,. ]*[)% ]*|[$ ]*[—–-]")
 _SIGNS = frozenset("$€£¥")
 _TALLEST_CELL = 6  # in lines; anything taller that stands side by side is a column of text
@@ -26,8 +29,14 @@ def tables_apart(lines: list[Line], asides: Collection[int]) -> Iterator[tuple[b
         if at + 1 < len(rows) and _continues(lines[row : rows[at + 1] + 1]):
             continue
         if at > first:
-            if rows[first] > done:
-                yield False, lines[done : rows[first]]
+            before = lines[done : rows[first]]
+            if _is_title(lines[rows[first] : row + 1]):
+                title = lines[rows[first]]
+                before += [title.of([cell]) for cell in title.cells]
+                before += lines[rows[first] + 1 : rows[first + 1]]
+                first += 1
+            if before:
+                yield False, before
             yield True, lines[rows[first] : row + 1]
             done = row + 1
         first = at + 1
@@ -52,6 +61,18 @@ def table(lines: list[Line], page: int | None, shown: Callable[[Box], Box]) -> B
     return Block(kind="table", page=page, boxes=boxes, header=header, rows=rows)
 
 
+def _is_title(lines: list[Line]) -> bool:
+    """Whether a table's first row is a title, with another at the far end of its line."""
+    first, second, *_ = rows = [line for line in lines if line.cells]
+    return (
+        len(rows) > 3
+        and len(first.cells) == 2 < len(rows[2].cells)
+        and len(first.cells[0].text) > 15
+        and first.left < rows[2].cells[0].right
+        and not (_has_amount(first) or _has_amount(second))
+    )
+
+
 def _has_amount(line: Line) -> bool:
     return any(_AMOUNT.fullmatch(cell.text) for cell in line.cells[1:])
 
@@ -63,6 +84,7 @@ def _tidy(cells: Sequence[Cell]) -> Sequence[Cell]:
     tidy: list[Cell] = []
     sign = ""
     for text, left, right in cells:
+        text = text.removesuffix("…").rstrip() or text
         if sign:
             text, sign = sign + text, ""
         if text[-1] in _SIGNS and text[-2:-1] in ("", " ") and right != cells[-1].right:

@@ -82,28 +82,27 @@ def _runs(lines: list[Line]) -> Iterator[list[Line]]:
 def _untangled(lines: list[Line]) -> list[Line]:
     """Where columns of prose are stored row by row, give one column after the other."""
     done: list[Line] = []
-    at = 0
-    while at < len(lines):
-        for before, after in pairwise(lines[at].cells):
-            if weight(before.text) < 15 and weight(after.text) < 15:
+    taken = 0
+    refuted: dict[int, int] = {}  # by gutter, the line up to which it parts the cells of a table
+    for at, line in enumerate(lines):
+        for before, after in pairwise(line.cells) if line.cells and at >= taken else ():
+            if not after.text[0].isalpha() or min(weight(before.text), weight(after.text)) < 15:
                 continue
-            gutter = after.left - lines[at].size * 0.6
+            gutter = after.left - line.size * 0.6
+            if refuted.get(round(gutter / 8), 0) > at:
+                continue
             start, end = at, at + 1
             while end < len(lines) and _leaves_clear(lines[end], gutter):
                 end += 1
-            while start and done and done[-1 - (at - start)] is lines[start - 1]:
-                if not _leaves_clear(lines[start - 1], gutter) or at - start + 1 >= len(done):
-                    break
+            while start > taken and _leaves_clear(lines[start - 1], gutter):
                 start -= 1
             left, right = _sides(lines[start:end], gutter)
             if _is_prose(left) and _is_prose(right):
-                done[len(done) - (at - start) :] = left + _untangled(right)
-                at = end
+                done += lines[taken:start] + left + _untangled(right)
+                taken = end
                 break
-        else:
-            done.append(lines[at])
-            at += 1
-    return done
+            refuted[round(gutter / 8)] = end
+    return done + lines[taken:]
 
 
 def _leaves_clear(line: Line, gutter: float) -> bool:

@@ -13,6 +13,7 @@ from eagle_rag.parsing.layout import Line
 from eagle_rag.records import Box
 
 GUESSED = 1000  # guessed headings have levels above this, so they rank under bookmarks
+_PER_POINT = 40  # levels from one font size to the next
 
 _ITEM = re.compile(r"[•◦▪■●○‣·*–\uf000-\uf8ff-]\s|[•▪■●]|\(?(?:\d{1,2}|[a-z])[.)]\s")
 _NUMBERED = re.compile(r"\d{1,2}((?:\.\d{1,2})*)\.?\s")
@@ -65,6 +66,7 @@ def blocks_of(
     blocks: list[Block] = []
     for is_table, group in grid.tables_apart(lines, asides):
         if is_table:
+            _raise_title(blocks)
             blocks.append(grid.table(group, page, shown))
             continue
         for paragraph in _paragraphs(group, asides):
@@ -83,6 +85,13 @@ def blocks_of(
                 block.boxes = [union(block.boxes)]
             blocks.append(block)
     return blocks
+
+
+def _raise_title(blocks: list[Block]) -> None:
+    """A title that opens a page above a table is under no other heading of its size."""
+    body = [block for block in blocks[:9] if block.kind != "aside"]
+    if 0 < len(body) < 5 and body[0].level > GUESSED and all(0 < len(b.text) < 200 for b in body):
+        body[0].level -= (body[0].level - GUESSED - 1) % _PER_POINT
 
 
 def _paragraphs(lines: list[Line], asides: Collection[int]) -> Iterator[list[Line]]:
@@ -147,5 +156,7 @@ def _level(lines: list[Line], text: str, style: Style, left: float, right: float
         return 0
     numbered = _NUMBERED.match(text)
     depth = numbered[1].count(".") if numbered else 0
-    prominence = 40 * min(round(first.size), 99) + 20 * (centred or capitals) + 10 * first.bold
-    return GUESSED + 5000 - prominence + depth
+    prominence = (
+        _PER_POINT * min(round(first.size), 99) + 20 * (centred or capitals) + 10 * first.bold
+    )
+    return GUESSED + 100 * _PER_POINT - prominence - 5 + min(depth, 4)

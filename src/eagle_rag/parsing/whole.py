@@ -44,7 +44,7 @@ def read(path: Path, survey: Survey, settings: Parsing, resume: Mapping[str, Any
     due = range(0) if first is None else range(first, first + _SCANS_PER_SLICE)
     gathered = _Gathered(settings, due)
     reading = _read(path, survey, gathered, ())
-    after = {"scan": due.stop} if due.stop < gathered.scans else None
+    after = {"attached": True, "scan": due.stop} if due.stop < gathered.scans else None
     if first is not None:
         return Reading(gathered.recognised, pages_read=reading.pages_read, resume=after)
     passages = [*reading.passages, *gathered.passages]
@@ -72,7 +72,10 @@ def _read(path: Path, survey: Survey, gathered: _Gathered, within: tuple[str, ..
     if survey.format == "pdf":
         from eagle_rag.parsing.pdf import document
 
-        return document.read(path, pages, {})
+        for attachment in document.attachments(path):
+            _gather_attachment(attachment, gathered, (*within, attachment.name))
+        # The pages of a PDF that is itself the file have been read in slices.
+        return document.read(path, pages, {}) if within else Reading(pages_read=pages)
     if survey.renders:
         from eagle_rag.parsing import pictures
 
@@ -172,7 +175,8 @@ def _gather_attachment(attachment: Attachment, gathered: _Gathered, place: tuple
             reading = _read(path, survey, gathered, place)
             gathered.passages[at:at] = _under(reading.passages, *place)
             gathered.problems += (
-                Problem(each.reason, part=f"{part} > page {each.page}") for each in reading.problems
+                Problem(each.reason, part=f"{part} > {each.part or f'page {each.page}'}")
+                for each in reading.problems
             )
             for page in reading.scans:
                 known = "\n".join(each.text for each in reading.passages if each.page == page)

@@ -1,9 +1,11 @@
 """Open a PDF, read a slice of its pages, and draw one."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,21 +13,25 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 from eagle_rag.parsing import paragraphs, refusals
-from eagle_rag.parsing.blocks import one_line, visible
+from eagle_rag.parsing.blocks import Attachment, Block, one_line, visible
 from eagle_rag.parsing.chunks import Chunker
 from eagle_rag.parsing.layout import Line, in_reading_order
-from eagle_rag.parsing.pdf import garble, scans
+from eagle_rag.parsing.pdf import annotations, garble, scans
 from eagle_rag.parsing.pdf.lines import TextLayer
 from eagle_rag.records import Box, Problem, Reading
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+_WORD = re.compile(r"\w+")
+_NO_TITLE = re.compile(r"untitled.*|Microsoft Word - .*|.*\.\w{3,4}|[\d-]+", re.IGNORECASE)
+
 
 @dataclass(frozen=True, slots=True)
 class _Page:
     number: int
     lines: list[Line]
+    notes: list[Block]
     shown: Callable[[Box], Box]
     needs_ocr: bool
 
@@ -39,6 +45,8 @@ def _opened(path: Path) -> Iterator[pypdfium2.PdfDocument]:
             raise refusals.locked() from None
         raise refusals.damaged("it is cut short, or has no readable page") from None
     with closing(document):
+        if document.get_formtype() != pdfium.FORMTYPE_NONE:
+            document.init_forms()
         yield document
 
 
@@ -47,54 +55,65 @@ def count_pages(path: Path) -> int:
         return len(document)
 
 
+def attachments(path: Path) -> list[Attachment]:
+    with _opened(path) as document:
+        found = map(document.get_attachment, range(document.count_attachments()))
+        return [Attachment(each.get_name(), bytes(each.get_data())) for each in found]
+
+
 def read(path: Path, slice_pages: int, resume: Mapping[str, Any]) -> Reading:
+    """Read a slice of pages. After the last, `resume` says whether files are attached."""
     pages: list[_Page] = []
-    problems: list[Problem] = []
     with _opened(path) as document:
         first, total = resume.get("page", 1), len(document)
         last = min(first + slice_pages - 1, total)
-        title = one_line(visible(document.get_metadata_value("Title")))
-        bookmarks = _bookmarks(document)
+        problems = list(_faults(document, path)) if first == 1 else []
         for number in range(first, last + 1):
             try:
                 pages.append(_read_page(document, number))
             except pypdfium2.PdfiumError:
                 problems.append(Problem("The page is damaged.", number))
-    if len(problems) == total:
+        title = one_line(visible(document.get_metadata_value("Title")))
+        bookmarks = _bookmarks(document)
+        after: dict[str, Any] | None = {"attached": True} if document.count_attachments() else None
+    if not pages and last - first + 1 == total:
         raise refusals.damaged("none of its pages can be opened")
+    _mend_hyphens([line for page in pages for line in page.lines])
     body = resume.get("body") or paragraphs.body_size([x for p in pages for x in p.lines[::3]])
     running = _running(pages, body) | set(resume.get("running", ()))
     chunker = Chunker(resume.get("path", ()), guessed=True)
     for page in pages:
-        own = paragraphs.body_size(page.lines)
-        style = paragraphs.Style(
-            max(body, own) if len(page.lines) > 5 else body, running, bookmarks[page.number]
-        )
-        chunker.feed(paragraphs.blocks_of(page.lines, page.number, style, page.shown))
+        own = max(body, paragraphs.body_size(page.lines)) if len(page.lines) > 5 else body
+        style = paragraphs.Style(own, running, bookmarks[page.number])
+        chunker.feed(paragraphs.blocks_of(page.lines, page.number, style, page.shown) + page.notes)
+        # What stands out on a cover heads nothing, and a scan may have opened another section.
         if (page.needs_ocr and not page.lines) or (page.number == 1 and total > 10):
-            # What stands out on a cover heads nothing, and a scan may have opened another section.
             chunker.path = [each for each in chunker.path if each[0] < paragraphs.GUESSED]
-    after = {
-        "page": last + 1,
-        "path": [list(each) for each in chunker.path],
-        "body": body,
-        "running": sorted(running)[:50],
-    }
-    return Reading(
-        passages=chunker.passages,
-        outline=chunker.outline,
-        scans=[page.number for page in pages if page.needs_ocr],
-        problems=problems,
-        title=title or None,
-        pages_read=last,
-        resume=after if last < total else None,
-    )
+    if last < total:
+        headings = [list(each) for each in chunker.path]
+        after = {"page": last + 1, "path": headings, "body": body, "running": sorted(running)[:50]}
+    scanned = [page.number for page in pages if page.needs_ocr]
+    title = "" if _NO_TITLE.fullmatch(title) else title
+    return Reading(chunker.passages, chunker.outline, scanned, problems, title or None, last, after)
+
+
+def _faults(document: pypdfium2.PdfDocument, path: Path) -> Iterator[Problem]:
+    if document.get_formtype() == pdfium.FORMTYPE_XFA_FULL:
+        reason = (
+            "The form is laid out by XFA, which cannot be read. Print it to PDF, and send that."
+        )
+        yield Problem(reason, part="form")
+    if not pdfium.FPDF_DocumentHasValidCrossReferenceTable(document):
+        with path.open("rb") as file:
+            file.seek(max(path.stat().st_size - 4096, 0))
+            if b"%%EOF" not in file.read():
+                reason = "The file is cut short, so text may be missing. Download or save it again."
+                yield Problem(reason, part="end of file")
 
 
 def picture(path: Path, number: int, scale: Callable[[float, float], float]) -> "Image":
     """Draw a page. `scale` gives the pixels to a point, from the page's width and height."""
     with _opened(path) as document:
-        document.init_forms()
         with closing(document[number - 1]) as page:
             image: Image = page.render(scale=scale(*page.get_size())).to_pil().convert("RGB")
             return image
@@ -104,19 +123,34 @@ def _read_page(document: pypdfium2.PdfDocument, number: int) -> _Page:
     with closing(document[number - 1]) as page, closing(page.get_textpage()) as text:
         layer = TextLayer(text.raw)
         found = layer.lines()
-        lines = _legible(found, layer)
+        lines = garble.legible(found, layer)
         shown = _placement(page, layer)
+        notes = [
+            Block(note, page=number, boxes=[shown(box)])
+            for note, box in annotations.of(page, layer, lines)
+        ]
+        typed = [shown(line.box) for line in lines] + [note.boxes[0] for note in notes]
         characters = sum(len(line.text) for line in lines)
-        needs_ocr = len(lines) < len(found) or scans.hides_words(
-            page, [shown(line.box) for line in lines], characters
-        )
-        return _Page(number, in_reading_order(lines), shown, needs_ocr)
+        needs_ocr = len(lines) < len(found) or scans.hides_words(page, typed, characters)
+        lines = [line for line in lines if line.text != "…"]  # a rule that was typed
+        return _Page(number, in_reading_order(lines), notes, shown, needs_ocr)
 
 
-def _legible(lines: list[Line], layer: TextLayer) -> list[Line]:
-    if garble.has_strays(layer.text):
-        lines = [line for line in lines if not garble.is_noise(line.text)]
-    return [] if garble.is_scrambled(layer.text) else lines
+def _mend_hyphens(lines: list[Line]) -> None:
+    """Keep a hyphen that ends a line if it joins two words, as the rest of the text suggests."""
+    broken = [pair for pair in pairwise(lines) if pair[0].text[-1] == "\u00ad"]
+    text = " ".join(line.text for line in lines).lower() if broken else ""
+    # The halves of broken words do not count as words.
+    words = set(text.replace("\u00ad ", "\u00ad").replace(",", " ").replace(".", " ").split())
+    for above, below in broken:
+        head, tail = above.text[:-1].rpartition(" ")[2].lower(), _WORD.match(below.text)
+        parts = (head, tail[0].lower()) if tail else ("", "")
+        if "".join(parts) not in words and (
+            "-" in head
+            or not below.text[0].islower()
+            or all(len(part) > 2 and part in words for part in parts)
+        ):
+            above.text = above.text[:-1] + "-\u00ad"
 
 
 def _placement(page: pypdfium2.PdfPage, layer: TextLayer) -> Callable[[Box], Box]:

@@ -2,34 +2,57 @@
 
 import re
 
+from eagle_rag.parsing.layout import Line
+from eagle_rag.parsing.pdf.lines import TextLayer
+
 _NO_CHARACTER = re.compile("[\x00-\x08\x0b\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd]")
 _NOT_LETTERS = bytes(code for code in range(256) if not (code < 128 and chr(code).isalpha()))
-_WORD = re.compile(r"[A-Za-z]{4,}")
+_NOT_PLAIN = re.compile(r"[^A-Za-z0-9 .,$%()-]")
+_WORD = re.compile(r"(?<!\S)[A-Za-z]{4,20}(?![\w/.-]\w)")
 _VOWEL = re.compile("[aeiouyAEIOUY]")
 
 
-def has_strays(text: str) -> bool:
-    return _NO_CHARACTER.search(text) is not None
+def legible(lines: list[Line], layer: TextLayer) -> list[Line]:
+    """Leave out the garbled lines of a page."""
+    if _is_scrambled(layer.text):
+        return []
+    garbled = {n for n in range(0, len(lines), 3) if _is_scrambled(lines[n].text)}
+    if garbled:
+        garbled = {n for n, line in enumerate(lines) if _is_scrambled(line.text)}
+        garbled = garbled if len(garbled) > 1 else set()
+    if _NO_CHARACTER.search(layer.text):
+        garbled.update(n for n, line in enumerate(lines) if _is_noise(line.text))
+    if any(map(layer.is_unmapped, range(0, len(lines), len(lines) // 5 + 1))):
+        unmapped = [n for n in range(len(lines)) if layer.is_unmapped(n)]
+        # Old fonts lack a map too, but their codes are ASCII and read well.
+        if not _is_plain(" ".join(lines[n].text for n in unmapped)):
+            garbled.update(unmapped)
+    return [line for n, line in enumerate(lines) if n not in garbled] if garbled else lines
 
 
-def is_noise(line: str) -> bool:
+def _is_noise(line: str) -> bool:
     """Whether a line has more control and private characters than bullets and symbols explain."""
-    strays = len(_NO_CHARACTER.findall(line))
-    return strays >= 3 and strays > 0.1 * len(line)
+    strays = _NO_CHARACTER.findall(line)
+    return len(strays) >= 3 and len(strays) > 0.1 * len(line) and len(set(line)) > 4
 
 
-def is_scrambled(text: str) -> bool:
+def _is_plain(text: str) -> bool:
+    odd = len(_NOT_PLAIN.findall(text))
+    return len(set(text)) < 8 or (odd < 0.15 * len(text) and (" " in text or len(text) < 20))
+
+
+def _is_scrambled(text: str) -> bool:
     """Whether Latin letters stand for other ones, as in `Wkh txlfn eurzq ira`.
 
     Eight letters make up half or more of any language in that script, and nearly every word
     has a vowel. Codes and abbreviations may fail one of these tests, but seldom both.
     """
     found = text.encode("ascii", "ignore").translate(None, _NOT_LETTERS).lower()
-    if len(found) < max(24, 0.4 * len(text)):
+    if len(found) < 24 or len(found) < 0.4 * len(text):
         return False
     common = 1 - len(found.translate(None, b"etaoinsr")) / len(found)
     if common > 0.45:
         return False
     words = set(_WORD.findall(text))
     mute = sum(not _VOWEL.search(word) for word in words)
-    return len(words) >= 4 and (mute >= 0.2 * len(words) or (common < 0.36 and len(words) > 20))
+    return len(words) >= 4 and (mute >= 0.25 * len(words) or (common < 0.36 and len(words) > 20))

@@ -7,7 +7,8 @@ of a page. Lines are measured at their ends; only those that may hold a gap are 
 import ctypes
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import pypdfium2.raw as pdfium
@@ -15,9 +16,10 @@ import pypdfium2.raw as pdfium
 from eagle_rag.parsing.layout import Cell, Line
 from eagle_rag.records import Box
 
-_LINE = re.compile(r"[^\s](?:[^\r\n\ufffe]*[^\s])?(?<!\ufffe)\ufffe?")
+_LEADER = re.compile(r"(?:[._·…] ?){5,}")
 _WORD = re.compile(r"\S+")
 _BOLD = re.compile(rb"bold|black|heavy|demi|medi|cmbx|sfbx|[-,]bd?$", re.IGNORECASE)
+_NAME_SIZE = ctypes.c_ulong(128)
 _GAP = 1.0  # a gap of this many font sizes parts two cells
 _LOOSE = 0.56  # a line with more than this many font sizes to a character may hold a gap
 
@@ -37,6 +39,23 @@ _unicode = unchecked(pdfium.FPDFText_GetUnicode, ctypes.c_uint)
 _unmapped = unchecked(pdfium.FPDFText_HasUnicodeMapError)
 
 
+def _spans(text: str) -> Iterator[tuple[int, int]]:
+    """Find the lines. PDFium ends one with CR LF, or with U+FFFE in place of its last hyphen."""
+    at = 0
+    for whole in text.split("\r\n"):
+        for part in re.findall(".*?\ufffe|.+", whole, re.DOTALL) if "\ufffe" in whole else (whole,):
+            if bare := part.strip():
+                start = at + part.index(bare[0])
+                yield start, start + len(bare)
+            at += len(part)
+        at += 2
+
+
+@lru_cache(maxsize=1024)
+def _is_bold_font(name: bytes) -> bool:
+    return _BOLD.search(name) is not None
+
+
 class TextLayer:
     """The text of one page. Coordinates are points, turned so that most of the text is upright."""
 
@@ -44,9 +63,10 @@ class TextLayer:
         self._handle = handle
         self._floats = (ctypes.c_float * 6)()
         self._numbers = memoryview(self._floats).cast("B").cast("f")
-        self._name = ctypes.create_string_buffer(128)
+        self._name = ctypes.create_string_buffer(_NAME_SIZE.value)
         self.text = self._characters()
-        self._spans = [match.span() for match in _LINE.finditer(self.text)]
+        self._spans = list(_spans(self.text))
+        self._sizes: dict[float, float] = {}  # font sizes, by the height of a character's box
         self.turns = self._turns()
 
     def lines(self) -> list[Line]:
@@ -109,8 +129,12 @@ class TextLayer:
     def _line(self, start: int, end: int) -> Line:
         left, top, first_right, bottom = self._box(start)
         last_left, last_top, right, last_bottom = self._box(end - 1)
-        middle = start if end - start < 4 or self.text[start + 2] == " " else start + 2
-        size = self._size(middle) or bottom - top or 1.0
+        # A bullet, a large initial or a footnote's mark may stand at either end.
+        height = round(bottom - top, 2)
+        if abs(last_bottom - last_top - height) > 0.1:
+            size = self._size((start + end) // 2, end)
+        elif not (size := self._sizes.get(height, 0.0)):
+            size = self._sizes[height] = self._size(start, end)
         if last_left < left:  # written from right to left
             left, right = last_left, first_right
         if last_top < top:
@@ -125,20 +149,24 @@ class TextLayer:
 
     def _text(self, start: int, end: int) -> str:
         text = self.text[start:end]
-        if text.isascii():
-            return " ".join(text.split()) if "  " in text or "\t" in text else text
-        whole = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
-        return " ".join(whole.replace("\ufffe", "\u00ad").split())
+        if not text.isascii():
+            text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+            text = text.replace("\ufffe", "\u00ad")
+        if "...." in text or ". . ." in text or "____" in text or "……" in text:
+            text = _LEADER.sub(" … ", text)
+        return " ".join(text.split()) if "  " in text or not text.isprintable() else text.strip()
 
-    def _size(self, at: int) -> float:
+    def _size(self, at: int, end: int) -> float:
+        while at < end - 1 and self.text[at].isspace():  # PDFium's own spaces have no font
+            at += 1
         _matrix(self._handle, at, self._floats)
         scale = math.hypot(self._numbers[2], self._numbers[3])
-        return float(abs(_font_size(self._handle, at)) * scale)
+        return float(abs(_font_size(self._handle, at)) * scale) or 1.0
 
     def _is_bold(self, at: int) -> bool:
-        if not _font_info(self._handle, at, self._name, ctypes.c_ulong(128), None):
+        if not _font_info(self._handle, at, self._name, _NAME_SIZE, None):
             return False
-        return _BOLD.search(self._name.value) is not None
+        return _is_bold_font(self._name.value)
 
     def _cells(self, start: int, end: int, size: float) -> list[Cell]:
         """Part a line at its wide gaps. One that has none gives no cells."""

@@ -1,7 +1,7 @@
 """Decide whether a page shows words that its text layer lacks."""
 
 import ctypes
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import repeat
 
 import pypdfium2
@@ -11,6 +11,7 @@ from eagle_rag.parsing.pdf.lines import unchecked
 from eagle_rag.records import Box
 
 _FULL = 0.3  # text that covers this share of a page leaves no room for a scan
+_ROOM = 0.15  # nor does a gap in dense text under this share of the height
 _PICTURES = (pdfium.FPDF_PAGEOBJ_IMAGE, pdfium.FPDF_PAGEOBJ_FORM)
 
 
@@ -26,6 +27,9 @@ def hides_words(page: pypdfium2.PdfPage, typed: Sequence[Box], characters: int) 
     """`typed` has the boxes of the text layer's lines, as fractions of the displayed page."""
     if sum((right - left) * (bottom - top) for left, top, right, bottom in typed) > _FULL:
         return False
+    # Where each letter is an object, to look at the gaps is quicker than to list the objects.
+    if characters > 1000 and all(_is_blank(page, *gap) for gap in _gaps(typed)):
+        return False
     count = pdfium.FPDFPage_CountObjects(page)
     types = list(map(_type, map(_object, repeat(page.raw), range(count))))
     if not characters:
@@ -36,6 +40,21 @@ def hides_words(page: pypdfium2.PdfPage, typed: Sequence[Box], characters: int) 
     if pictured < 0.08 and not drawn:
         return False
     return _shows_more(page, typed, characters)
+
+
+def _gaps(typed: Sequence[Box]) -> Iterator[tuple[float, float]]:
+    reach = 0.0
+    for top, bottom in [*sorted(box[1::2] for box in typed), (1.0, 1.0)]:
+        if min(top, 1) - reach > _ROOM:
+            yield reach + 0.02, min(top, 1) - 0.02
+        reach = max(reach, bottom)
+
+
+def _is_blank(page: pypdfium2.PdfPage, top: float, bottom: float) -> bool:
+    width, height = page.get_size()
+    crop = (0, (1 - bottom) * height, 0, top * height)
+    pixels = bytes(page.render(scale=200 / max(width, height), crop=crop, grayscale=True).buffer)
+    return pixels.count(pixels[0]) > 0.97 * len(pixels)
 
 
 def _area(page: pypdfium2.PdfPage, index: int) -> float:

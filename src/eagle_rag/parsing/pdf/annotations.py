@@ -1,0 +1,62 @@
+"""What lies on top of a page: comments, typed-on text, and the values of a form's fields."""
+
+import ctypes
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import pypdfium2
+import pypdfium2.raw as pdfium
+
+from eagle_rag.parsing.layout import Line
+from eagle_rag.parsing.pdf.lines import TextLayer
+from eagle_rag.records import Box
+
+_WORDLESS = (pdfium.FPDF_ANNOT_LINK, pdfium.FPDF_ANNOT_POPUP)
+_TICKS = (pdfium.FPDF_FORMFIELD_CHECKBOX, pdfium.FPDF_FORMFIELD_RADIOBUTTON)
+
+
+def of(page: pypdfium2.PdfPage, layer: TextLayer, lines: list[Line]) -> Iterator[tuple[str, Box]]:
+    for index in range(pdfium.FPDFPage_GetAnnotCount(page)):
+        note = pdfium.FPDFPage_GetAnnot(page, index)
+        try:
+            kind = pdfium.FPDFAnnot_GetSubtype(note)
+            if kind in _WORDLESS or pdfium.FPDFAnnot_GetFlags(note) & pdfium.FPDF_ANNOT_FLAG_HIDDEN:
+                continue
+            at = pdfium.FS_RECTF()
+            pdfium.FPDFAnnot_GetRect(note, at)
+            (left, right), (bottom, top) = sorted((at.left, at.right)), sorted((at.bottom, at.top))
+            box = layer.upright(left, top, right, bottom)
+            if kind == pdfium.FPDF_ANNOT_WIDGET and page.formenv:
+                text = _field(page.formenv, note, box, lines)
+            else:
+                text = _string(pdfium.FPDFAnnot_GetStringValue, note, b"Contents")
+            if text:
+                yield text, box
+        finally:
+            pdfium.FPDFPage_CloseAnnot(note)
+
+
+def _field(form: Any, widget: Any, box: Box, lines: list[Line]) -> str:
+    """Give a filled field as `label: value`. What is printed beside it is its best label."""
+    value = _string(pdfium.FPDFAnnot_GetFormFieldValue, form, widget)
+    is_tick = pdfium.FPDFAnnot_GetFormFieldType(form, widget) in _TICKS
+    secret = pdfium.FPDFAnnot_GetFormFieldFlags(form, widget) & pdfium.FPDF_FORMFLAG_TEXT_PASSWORD
+    if not value or secret or (is_tick and not pdfium.FPDFAnnot_IsChecked(form, widget)):
+        return ""
+    left, top, right, bottom = box
+    row = [cell for line in lines if line.top < bottom and top < line.bottom for cell in line.parts]
+    before = [(left - cell.right, cell.text) for cell in row if cell.left < left]
+    after = [(cell.left - right, cell.text) for cell in row if is_tick and cell.left > left]
+    label = (
+        min(before + after, default=(0, ""))[1].strip(" :._")
+        or _string(pdfium.FPDFAnnot_GetFormFieldAlternateName, form, widget)
+        or _string(pdfium.FPDFAnnot_GetFormFieldName, form, widget)
+    )
+    return f"{label}: {value}"
+
+
+def _string(getter: Callable[..., int], *arguments: Any) -> str:
+    size = getter(*arguments, None, 0)
+    buffer = (ctypes.c_ushort * (size // 2))()
+    getter(*arguments, buffer, size)
+    return "\n".join(bytes(buffer)[:-2].decode("utf-16-le", "replace").splitlines()).strip()
