@@ -51,7 +51,7 @@ def scan(path, pages, rotate=0):
 
 
 def docx(path, *blocks):
-    """A Word file. A block is a paragraph, a heading (`# ` or `## `), or a table as a list of rows."""
+    """A Word file. A block is a paragraph, a heading (`# ` or `## `), or a list of rows."""
     from docx import Document
 
     document = Document()

@@ -10,7 +10,9 @@ from eagle_rag.records import Box, Problem
 
 Row = Sequence[str]
 
-_UNSEEN = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u200b\ufeff\ufffe\uffff\ud800-\udfff]")
+_UNSEEN = re.compile(
+    "\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f-\x9f\u00ad\u200b\ufeff\ufffe\uffff\ud800-\udfff]"
+)
 # Ligatures, Arabic letter shapes, and the radicals that PDF makers put for Chinese characters.
 _SHAPES = re.compile("[\u2e80-\u2fdf\ufb00-\ufdff\ufe70-\ufefc]+")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uff00-\uffef]")
@@ -46,10 +48,13 @@ class Content:
 
 
 def visible(text: str) -> str:
-    """Drop control characters, and spell out the shapes that stand for plain letters."""
+    """Drop control characters and colour codes, and spell out shapes that stand for letters."""
     if text.isascii() and text.isprintable():
         return text
-    return _SHAPES.sub(lambda run: unicodedata.normalize("NFKC", run[0]), _UNSEEN.sub("", text))
+    return _SHAPES.sub(
+        lambda run: unicodedata.normalize("NFKC", run[0]),
+        _UNSEEN.sub("", text).replace("\u00a0", " "),
+    )
 
 
 def one_line(text: str) -> str:

@@ -55,7 +55,9 @@ def _cut(text: str, earliest: int, ideal: int, latest: int) -> int:
 
 
 def _markdown(row: Row) -> str:
-    line = "\0".join(row).replace("|", "\\|").replace("\0", " | ")
+    line = " | ".join(row)
+    if line.count("|") >= len(row):
+        line = " | ".join(cell.replace("|", "\\|") for cell in row)
     return one_line(visible(f"| {line} |"))
 
 

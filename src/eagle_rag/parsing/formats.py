@@ -168,13 +168,10 @@ def _kind_of_text(head: bytes, name: str) -> str:
         return named
     if start.lstrip().startswith(("{", "[", "<?xml")):
         return "xml" if start.lstrip()[0] == "<" else "json"
-    mark, evenness = text.separator(start)
-    # Spreadsheets save tables with tabs as .txt, and other programs name any table .xls.
-    if start.count("\n") > 1 and "\n\t" not in start[:200] and evenness > 0.8:
-        if (
-            mark == "\t"
-            or suffix in (".xls", ".xlsx")
-            or (not suffix and evenness == 1 and ". " not in start)
-        ):
+    if start.count("\n") > 1 and "\n\t" not in start[:200]:
+        mark, evenness = text.separator(start)
+        # Spreadsheets save tables with tabs as .txt, and other programs name any table .xls.
+        likely = mark == "\t" or suffix in (".xls", ".xlsx") or (not suffix and ". " not in start)
+        if likely and evenness > 0.8:
             return "csv"
     return "markdown" if not suffix and _MARKDOWN.search(start) else "text"

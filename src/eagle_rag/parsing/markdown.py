@@ -7,11 +7,14 @@ from functools import cache
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from eagle_rag.parsing import refusals
 from eagle_rag.parsing.blocks import Block, Content, unwrap
 
 _FRONT_MATTER = re.compile(
     r"\A---[ \t]*\n(\w[\w -]*:.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL
 )
+_FOOTNOTE = re.compile(r"^\[\^([\w-]+)\]:", re.MULTILINE)  # else it is taken for a link
+_DEEPEST = 100
 _TITLE = re.compile(r"""^title:\s*["']?(.+?)["']?\s*$""", re.MULTILINE)
 # Anything else in angle brackets, such as List<String>, is text.
 _TAG = re.compile(
@@ -23,7 +26,7 @@ _TAG = re.compile(
 
 @cache
 def _parser() -> MarkdownIt:
-    return MarkdownIt("commonmark", {"maxNesting": 100}).enable(["table", "strikethrough"])
+    return MarkdownIt("commonmark", {"maxNesting": _DEEPEST}).enable(["table", "strikethrough"])
 
 
 def read(text: str) -> Content:
@@ -32,7 +35,10 @@ def read(text: str) -> Content:
         blocks.append(Block(front[1], "aside"))
         title = named[1] if (named := _TITLE.search(front[1])) else None
         text = text[front.end() :]
-    return Content([*blocks, *_blocks(_parser().parse(text))], title)
+    tokens = _parser().parse(_FOOTNOTE.sub(r"\\[\1]", text.replace("\0", "")))
+    if any(token.level >= _DEEPEST - 1 for token in tokens):
+        raise refusals.unsupported("nested too deeply")  # the parser skips what lies deeper
+    return Content([*blocks, *_blocks(tokens)], title)
 
 
 def _blocks(tokens: Sequence[Token]) -> Iterator[Block]:

@@ -95,7 +95,8 @@ def _header_rows(table: Grid) -> tuple[int, int]:
     counts = [_filled(row) for row in table[:_LOOK]]
     if len(table[0]) == 1:
         return (len(table), len(table)) if len(table) < 5 else (0, int(len(table[0][0]) < 40))
-    start = next(n for n, count in enumerate(counts) if count > 0.55 * max(counts))
+    full = max(sorted(counts)[-2:][0], min(max(counts), 2))  # one row may have stray cells
+    start = next(n for n, count in enumerate(counts) if count > 0.55 * full)
     if start + 1 == len(table) or 2 * len(_figures(table[start])) >= counts[start]:
         return start, start
     end = start + 1
@@ -114,8 +115,9 @@ def _groups(upper: list[str], lower: list[str], data: list[str]) -> bool:
     gaps = {n for n in range(first, len(upper)) if lower[n] and not upper[n]}
     if any(upper[n] is COVERED for n in gaps):
         return True
-    # A CSV file keeps no merges. What tells is an empty corner, with figures further down.
-    return bool(gaps & _figures(data)) and not (upper[0] and lower[0])
+    # A CSV file keeps no merges. What tells is names with gaps between, and figures further down.
+    spaced = not (upper[0] and lower[0]) or any(n < max(_columns(upper)) for n in gaps)
+    return spaced and bool(gaps & _figures(data)) and not _figures(upper)
 
 
 def _names(rows: Grid) -> list[str]:

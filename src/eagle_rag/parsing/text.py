@@ -16,6 +16,8 @@ from eagle_rag.parsing.blocks import Block, Content
 
 _BLANK_LINE = re.compile(r"\n\s*\n|\f")
 _STATED = re.compile(r'"?sep=(.)"?.*\n', re.IGNORECASE)  # how Excel is told the separator
+_ESCAPES = re.compile(r"(?:\\u[0-9a-fA-F]{4})+")
+_FENCE = re.compile(r"\A\s*```\w*\n|\n```\s*\Z")  # as copied from a chat
 _ENCODED = re.compile(r"(?:data:[\w/+.-]+;base64,)?[A-Za-z0-9+/\n]{1000,}=*\n?")
 
 csv.field_size_limit(2**31 - 1)
@@ -53,12 +55,17 @@ def separator(text: str) -> tuple[str, float]:
 
 
 def read_csv(text: str) -> Content:
+    text = _unfenced(text)
     mark, evenness = separator(text)
     if stated := _STATED.match(text):
         text = text[stated.end() :]
     # In a file of one column, a stray comma is part of its line.
     rows = _rows(text, mark if evenness > 0.3 else "\x1f")
     return Content(tables.blocks_of([[cell.strip() for cell in row] for row in rows], None, 1))
+
+
+def _unfenced(text: str) -> str:
+    return _FENCE.sub("", text) if text[:100].lstrip().startswith("```") else text
 
 
 def _rows(text: str, mark: str) -> Iterator[list[str]]:
@@ -74,13 +81,14 @@ def read_json(text: str) -> Content:
     decoder = json.JSONDecoder(
         object_pairs_hook=_Object, parse_float=str, parse_int=str, parse_constant=str, strict=False
     )
+    text = _unfenced(text)
     values, at, value_start = [], 0, re.compile(r"\S")
     try:
         while start := value_start.search(text, at):
             value, at = decoder.raw_decode(text, start.start())
             values.append(value)
     except json.JSONDecodeError:
-        return read_plain(text)
+        return read_plain(_ESCAPES.sub(lambda run: json.loads(f'"{run[0]}"'), text))
     return Content(Block("\n".join(record)) for record in _records(values, ""))
 
 

@@ -5,7 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineSheet, CalamineWorkbook, PasswordError, SheetVisibleEnum
+from python_calamine import (
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    PasswordError,
+    SheetVisibleEnum,
+)
 
 from eagle_rag.parsing import refusals, tables
 from eagle_rag.parsing.blocks import Block, Content
@@ -39,7 +45,7 @@ def _grid(sheet: CalamineSheet, extra: trimmings.Trimmings, merges: bool) -> tab
     if sheet.start is None:
         return []
     top, left = sheet.start
-    rows: list[list[Any]] = sheet.to_python()
+    rows: list[list[Any]] = sheet.to_python(preserve_errors=True)
     for row, column, show in extra.formats:
         if 0 <= row - top < len(rows) and 0 <= column - left < sheet.width:
             value = rows[row - top][column - left]
@@ -63,4 +69,4 @@ def _shown(value: object) -> str:
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(abs(round(value.total_seconds())), 60)
         return f"{'-' * (value.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    return str(value)
+    return value.value if isinstance(value, CellError) else str(value)

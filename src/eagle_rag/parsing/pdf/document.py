@@ -113,10 +113,9 @@ def _faults(document: pypdfium2.PdfDocument, path: Path) -> Iterator[Problem]:
 
 def picture(path: Path, number: int, scale: Callable[[float, float], float]) -> "Image":
     """Draw a page. `scale` gives the pixels to a point, from the page's width and height."""
-    with _opened(path) as document:
-        with closing(document[number - 1]) as page:
-            image: Image = page.render(scale=scale(*page.get_size())).to_pil().convert("RGB")
-            return image
+    with _opened(path) as document, closing(document[number - 1]) as page:
+        image: Image = page.render(scale=scale(*page.get_size())).to_pil().convert("RGB")
+        return image
 
 
 def _read_page(document: pypdfium2.PdfDocument, number: int) -> _Page:
