@@ -8,7 +8,7 @@ import pytest
 from eagle_rag.answer import respond
 from eagle_rag.answer.markers import MarkerCheck
 from eagle_rag.config.models import Llm
-from eagle_rag.errors import Unavailable
+from eagle_rag.errors import NotFound, Unavailable
 from eagle_rag.models import language_model
 from eagle_rag.records import Degraded, Results, Turn
 from tests.answer.asking import ask, hit
@@ -185,7 +185,9 @@ def test_only_a_vision_model_gets_page_images_each_page_once(server):
 
     def page_image(hit):
         asked.append(hit.page)
-        return None if hit.page == 1 else drawing("red")
+        if hit.page == 1:
+            raise NotFound("This format has no page images.")
+        return drawing("red")
 
     ask(QUESTION, hits, llm=llm(server), page_image=page_image)
     assert not asked

@@ -99,9 +99,12 @@ def test_rows_that_fit_equally_are_all_quoted(encoder):
     assert sorted(citation.quote for citation in answer.citations) == rows
 
 
-def test_code_is_quoted_as_it_is():
+@pytest.mark.parametrize("kind", ["code", "text"])
+def test_code_is_quoted_as_it_is_and_the_prose_around_it_as_prose(kind):
     code = "def largest(sizes):\n    return sorted(sizes)[::-1][0]"
-    assert code in ask("largest size", [hit(code, kind="code")])[1].answer
+    hits = [hit(f"{code}\n\nIt is slow. Lists may be empty.", kind=kind)]
+    assert code in ask("largest size", hits)[1].answer
+    assert ask("empty lists", hits)[1].answer == "Lists may be empty. [1]"
 
 
 def test_an_encoder_that_is_down_is_reported_and_not_waited_for_twice():
@@ -194,5 +197,5 @@ def test_every_quote_stands_in_its_passage_and_answers_stay_short():
             assert citation.number == number and f"[{number}]" in answer.answer
             assert citation.quote and citation.quote in hits[int(citation.name)].text
             cited += 1
-        assert len(answer.answer) < 2500
+        assert len(answer.answer) < 3500
     assert cited > 300

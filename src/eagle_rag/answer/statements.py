@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise, zip_longest
+from itertools import groupby, pairwise, zip_longest
 
 from eagle_rag.records import Hit
 
@@ -18,6 +18,7 @@ _ABBREVIATION = re.compile(
 )
 # Not a question mark: a question is no answer, but what follows it may be.
 _FULL_STOP = re.compile(r"""[.!。！।]["')”’」』）]*\s*\Z""")
+_CODE = re.compile(r"^(?:  +|\t)[^\s•]|[=(].*\w\[\d+\]", re.M)  # an indent, or a subscript
 _CELL_EDGE = re.compile(r"(?<!\\)\|")
 _RULE = re.compile(r"[\s|:-]*")
 
@@ -30,11 +31,21 @@ class Statement:
 
 
 def statements(hit: Hit) -> list[Statement]:
-    if hit.kind == "code":
-        blocks = filter(str.strip, hit.text.split("\n\n"))
-        return [Statement(block, f"```\n{block}\n```\n") for block in blocks]
-    parts = _TABLE.split(hit.text)  # prose and tables, by turns
-    return [s for n, part in enumerate(parts) for s in (_rows if n % 2 else _prose)(part)]
+    """A passage's kind is that of its larger part, so each paragraph is judged for itself."""
+
+    def is_code(paragraph: str) -> bool:
+        likely = hit.kind == "code" or _CODE.search(paragraph)
+        return bool(likely and not _FULL_STOP.search(paragraph) and not _TABLE.match(paragraph))
+
+    found: list[Statement] = []
+    for code, paragraphs in groupby(hit.text.split("\n\n"), is_code):
+        text = "\n\n".join(paragraphs)
+        if not code:
+            for number, part in enumerate(_TABLE.split(text)):  # prose and tables, by turns
+                found += _rows(part) if number % 2 else _prose(part)
+        elif text.strip():
+            found.append(Statement(text, f"```\n{text}\n```\n"))
+    return found
 
 
 def _prose(text: str) -> Iterator[Statement]:

@@ -9,7 +9,7 @@ from eagle_rag.answer.citations import cite
 from eagle_rag.answer.markers import MarkerCheck, claims
 from eagle_rag.answer.quoting import not_found
 from eagle_rag.answer.statements import statements
-from eagle_rag.errors import EagleError, Unavailable
+from eagle_rag.errors import EagleError, NotFound, Unavailable
 from eagle_rag.models.protocols import LanguageModel, TooLong
 from eagle_rag.records import Answer, Degraded, Hit, Results, Turn
 from eagle_rag.terms import terms
@@ -81,6 +81,8 @@ def _page_images(
             try:
                 if image := page_image(hit):
                     images[number] = data_url(image)
+            except NotFound:
+                continue  # its format has no page images
             except EagleError as error:
                 degraded.append(Degraded("page_images", str(error)))
                 break
