@@ -5,7 +5,7 @@ The documents must be in the default knowledge base already. Each line of the fi
 
 Each question is asked of its own file and, to make one that cannot be answered, of another file.
 An answer is literal if it is short, is more than a lone digit, and stands on a page that the
-line's `relevant` names. Even and odd lines are scored apart, so that one half can confirm the other.
+line's `relevant` names. Even and odd lines are scored apart: choose on one, confirm on the other.
 """
 
 import argparse

@@ -28,7 +28,7 @@ _RUNNER_UP = 0.75  # of the best score
 
 # A statement answers if its passage holds enough of the question, or it means much the same.
 _ENOUGH_WORDS = 0.5
-_ENOUGH_MEANING = 0.4
+_ENOUGH_MEANING = 0.45
 _ENOUGH_OF_BOTH = 0.85
 _ENOUGH_FOR_A_STRANGER = 1.15  # when a short question names someone whom no passage does
 
