@@ -73,7 +73,8 @@ def identify(path: Path, name: str, limits: Limits) -> Survey:
     with path.open("rb") as file:
         head = file.read(_HEAD)
         file.seek(max(size - 1024, 0))
-        late_pdf = b"%PDF-" in head[:1024] and b"startxref" in file.read()
+        tail = file.read()
+    late_pdf = b"%PDF-" in head[:1024] and b"startxref" in tail
     if not head:
         raise refusals.empty()
     signed = _SIGNATURE.match(head)
@@ -83,6 +84,8 @@ def identify(path: Path, name: str, limits: Limits) -> Survey:
         format, pages = _kind_of_zip(path, limits)
     elif format == "ole":
         format, pages = _kind_of_ole(path)
+    elif format == "rtf" and not tail.rstrip(b"\0\x1a\r\n\t ").endswith(b"}"):
+        raise refusals.damaged("it is cut short")
     elif format == "heic":
         raise refusals.unsupported("a HEIC picture", "Save it as JPEG or PNG, and send that.")
     elif format == "pdf":
@@ -135,6 +138,8 @@ def _kind_of_ole(path: Path) -> tuple[str, int | None]:
     import olefile
 
     with olefile.OleFileIO(str(path)) as ole:
+        if any(ole.nb_sect <= sector <= olefile.MAXREGSECT for sector in ole.fat):
+            raise refusals.damaged("it is cut short")
         if ole.exists("EncryptedPackage"):
             raise refusals.locked()
         format = next((kind for stream, kind in _STREAMS.items() if ole.exists(stream)), None)

@@ -92,7 +92,7 @@ def _read(path: Path, survey: Survey, gathered: _Gathered, within: tuple[str, ..
         _gather_pictures(path, survey.format, typed[None], gathered, within)
     for attachment in content.attachments:
         _gather_attachment(attachment, gathered, (*within, attachment.name))
-    return Reading(chunker.passages, chunker.outline, scans, (), content.title, pages)
+    return Reading(chunker.passages, chunker.outline, scans, title=content.title, pages_read=pages)
 
 
 def _content(path: Path, format: str) -> Content:

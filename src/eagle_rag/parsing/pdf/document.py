@@ -79,7 +79,7 @@ def read(path: Path, slice_pages: int, resume: Mapping[str, Any]) -> Reading:
     if not pages and last - first + 1 == total:
         raise refusals.damaged("none of its pages can be opened")
     _mend_hyphens([line for page in pages for line in page.lines])
-    body = resume.get("body") or paragraphs.body_size([x for p in pages for x in p.lines[::3]])
+    body = resume.get("body") or paragraphs.body_size([x for p in pages for x in p.lines])
     running = _running(pages, body) | set(resume.get("running", ()))
     chunker = Chunker(resume.get("path", ()), guessed=True)
     for page in pages:
@@ -94,7 +94,15 @@ def read(path: Path, slice_pages: int, resume: Mapping[str, Any]) -> Reading:
         after = {"page": last + 1, "path": headings, "body": body, "running": sorted(running)[:50]}
     scanned = [page.number for page in pages if page.needs_ocr]
     title = "" if _NO_TITLE.fullmatch(title) else title
-    return Reading(chunker.passages, chunker.outline, scanned, problems, title or None, last, after)
+    return Reading(
+        chunker.passages,
+        chunker.outline,
+        scanned,
+        problems,
+        title or None,
+        pages_read=last,
+        resume=after,
+    )
 
 
 def _faults(document: pypdfium2.PdfDocument, path: Path) -> Iterator[Problem]:

@@ -1,0 +1,94 @@
+import io
+
+import numpy as np
+import pytest
+from PIL import Image, ImageOps
+
+from eagle_rag import parsing
+from eagle_rag.config.parsing import Parsing
+from eagle_rag.errors import NotFound
+from tests import samples
+from tests.parsing.office_samples import FILES
+from tests.parsing.reading import read
+from tests.parsing.test_pdf import PROSE, SEQUEL, drawn, ink_box, write
+
+NOTICE = "The ferry will not sail on Monday, because the landing stage is being repaired after the storm."  # noqa: E501
+
+
+@pytest.mark.parametrize("turn", [0, 90, 180, 270, 3])
+def test_a_scan_is_read_and_boxed_whichever_way_up(tmp_path, turn):
+    path = samples.scan(tmp_path / "a.pdf", [NOTICE], rotate=turn)
+    (passage,) = read(path, ocr=True).passages
+    assert (passage.text, passage.page) == (NOTICE, 1)
+    assert np.allclose(passage.boxes, [ink_box(path)], atol=0.025)
+
+
+def test_chinese():
+    assert "渡轮周一停航" in read(FILES / "chinese.png", ocr=True).text
+
+
+def test_typed_text_is_not_repeated(tmp_path):
+    from reportlab.lib.utils import ImageReader
+
+    def draw(canvas):
+        write(canvas, "Harbour Board, notice 12", y=760)
+        canvas.drawImage(
+            ImageReader(samples.page_image(NOTICE, size=(1240, 400))), 0, 400, 600, 200
+        )
+
+    found = read(drawn(tmp_path / "a.pdf", draw), ocr=True)
+    assert [passage.text for passage in found.passages] == ["Harbour Board, notice 12", NOTICE]
+
+
+def test_scanned_columns_and_tables_keep_their_order(tmp_path):
+    def draw(canvas):
+        write(canvas, PROSE, 50, 700, 50)
+        write(canvas, SEQUEL, 320, 700, 50)
+        for n, row in enumerate([("Boat", "Seats"), ("Heron", "12"), ("Petrel", "40")]):
+            canvas.drawString(50, 560 - 16 * n, row[0])
+            canvas.drawString(240, 560 - 16 * n, row[1])
+
+    path, settings = drawn(tmp_path / "a.pdf", draw), Parsing()
+    text = "\n".join(p.text for p in parsing.ocr(path, read(path).survey, 1, settings))
+    assert text.index("ships in his book") < text.index("By morning")
+    assert "| Boat | Seats |\n|---|---|\n| Heron | 12 |" in text
+
+
+def test_each_frame_of_a_tiff_is_a_page(tmp_path):
+    first, second = (samples.page_image(text, size=(700, 300)) for text in ("Heron", "Petrel"))
+    deep = Image.fromarray(np.asarray(second).astype(np.uint16) * 200 + 9000)
+    first.convert("1").save(tmp_path / "a.tif", save_all=True, append_images=[deep])
+    found = read(tmp_path / "a.tif", ocr=True)
+    assert [(p.page, p.text) for p in found.passages] == [(1, "Heron"), (2, "Petrel")]
+
+
+def test_text_on_a_clear_background_and_far_down_a_long_picture(tmp_path):
+    picture = Image.new("RGBA", (500, 4000))
+    picture.paste(
+        "black", (0, 3600), ImageOps.invert(samples.page_image("Petrel", size=(500, 300)))
+    )
+    picture.save(tmp_path / "a.png")
+    (passage,) = read(tmp_path / "a.png", ocr=True).passages
+    assert passage.text == "Petrel" and 0.92 < passage.boxes[0][1] < 0.94
+
+
+@pytest.mark.parametrize("format", ["jpeg", "webp", "png"])
+def test_a_photo_is_shown_as_the_camera_was_held(tmp_path, format):
+    exif = Image.Exif()
+    exif.update({0x0112: 6, 0x011A: 72.0, 0x011B: 72.0, 0x0128: 2})  # turned, 72 to the inch
+    Image.new("RGB", (400, 200), "teal").save(path := tmp_path / "a", format, exif=exif)
+    found = read(path)
+    assert (found.survey.media_type, found.scans) == (f"image/{format}", [1])
+    assert Image.open(io.BytesIO(parsing.render(path, found.survey, 1, Parsing(), 100))).size == (
+        100,
+        200,
+    )
+
+
+def test_rendering_is_bounded(tmp_path):
+    path = drawn(tmp_path / "a.pdf", lambda canvas: canvas.setPageSize((100, 14_000)))
+    survey = read(path).survey
+    image = Image.open(io.BytesIO(parsing.render(path, survey, 1, Parsing())))
+    assert image.width * image.height < 17e6
+    with pytest.raises(NotFound):
+        parsing.render(path, survey, 2, Parsing())
