@@ -73,11 +73,11 @@ def test_encodings(tmp_path, text, encoding):
 def test_markdown_loses_its_markup_and_nothing_else(tmp_path):
     text = (
         "---\ntitle: Lamps\n---\n# Care\n\nUse **soft** [cloth](http://example.org/x), a\\*b and\n"
-        "`List<Wick>`.\n\n1. Dry\n\n<div>Boxed <b>words</b></div>\n\n```\n  x = 1\n```\n\n[^1]: Rag\n"
+        "`List<Wick>`.\n\n1. Dry\n\n<div>Boxed <b>in</b></div>\n\n```\n  x = 1\n```\n\n[^1]: Rag\n"
     )
     assert read_text(tmp_path, "a.md", text).text.split("\n\n") == [
         *("title: Lamps", "Care", "Use soft cloth, a*b and List<Wick>."),
-        *("1. Dry", "Boxed words", "  x = 1", "[1] Rag"),
+        *("1. Dry", "Boxed in", "  x = 1", "[1] Rag"),
     ]
 
 
@@ -93,7 +93,8 @@ def test_json_keeps_names_beside_values_and_records_apart(tmp_path):
 
 
 def test_html_gives_what_a_reader_sees(tmp_path):
-    page = """<!doctype html><title>Guild</title><style>p {}</style><nav>Home</nav><script>x</script>
+    page = """<!doctype html><title>Guild</title><style>p {}</style><nav>Home</nav>
+    <script>x</script>
     <table><tr><td><h1>Lamps</h1><p>A <a href="/wick">wi<i>ck</i></a> &amp; oil<p hidden>Secret
     <tr><td><table><tr><th rowspan=2>Kind<th colspan=2>Price<tr><th>New<th>Used
     <tr><td>Storm<td>9<td>4</table></table></body></html><ul><li>After the end"""

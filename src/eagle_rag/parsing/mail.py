@@ -77,7 +77,7 @@ def read_outlook(path: Path) -> Content:
     import olefile
 
     content = Content([])
-    with olefile.OleFileIO(str(path)) as ole:
+    with olefile.OleFileIO(str(path), olefile.DEFECT_INCORRECT) as ole:
         content.blocks = list(_outlook(ole, [], content))
     return content
 
