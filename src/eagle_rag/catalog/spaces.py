@@ -4,9 +4,9 @@ import hashlib
 from dataclasses import dataclass
 
 from eagle_rag.catalog.bases import Base
-from eagle_rag.errors import Unavailable
 from eagle_rag.models import TextEncoder
 from eagle_rag.parts import Parts
+from eagle_rag.plugins.encoders import EncoderRegistry
 
 TEXT, VISUAL = "text", "visual"
 
@@ -31,32 +31,13 @@ class Space:
 
 def serving(parts: Parts, base: Base, purpose: str = TEXT) -> Space:
     """The space that queries use."""
-    own = EncoderRegistry(parts).for_collection(purpose)
+    own = EncoderRegistry(parts.plugins).for_collection(purpose)
     return Space(purpose, own or parts.encoder(base.encoder))
 
 
 def written(parts: Parts, base: Base, purpose: str) -> list[Space]:
     """The spaces that a new chunk enters: during a change of model, the next one too."""
     found = [serving(parts, base, purpose)]
-    if base.next_encoder and not EncoderRegistry(parts).for_collection(purpose):
+    if base.next_encoder and not EncoderRegistry(parts.plugins).for_collection(purpose):
         found.append(Space(purpose, parts.encoder(base.next_encoder)))
     return found
-
-
-class EncoderRegistry:
-    """The encoders that plugins offer for their specialised collections."""
-
-    def __init__(self, parts: Parts) -> None:
-        self._plugins = parts.plugins
-
-    def for_collection(self, purpose: str) -> TextEncoder | None:
-        """The one that `encoder_mode` chooses; None for the knowledge base's own."""
-        for name, manifest in self._plugins.manifests.items():
-            mode = self._plugins.options(name).get("encoder_mode")
-            if mode and purpose in manifest.provides_specialized_collections:
-                encoder: TextEncoder | None = self._plugins.encoders(name).get(mode)
-                if encoder is None:
-                    reason = f"plugin {name} offers no encoder_mode {mode!r}"
-                    raise Unavailable(f"collection:{purpose}", reason)
-                return encoder
-        return None

@@ -1,6 +1,7 @@
 """What runs in a parser's process: all that touches a file's bytes, and the work on its text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from eagle_rag.config import Settings
 from eagle_rag.errors import Fatal
 from eagle_rag.index import Entry
 from eagle_rag.ingest import built_in, entries
-from eagle_rag.plugins import Parser, Plugins
+from eagle_rag.plugins import Parser, Plugins, blaming
 from eagle_rag.records import Passage, Problem, Reading, Routing, Survey
 
 _loaded: list[Plugins] = []  # a process serves one parent, and so one set of settings
@@ -33,11 +34,13 @@ class Slice:
 
 
 def survey(file: File) -> Survey:
-    return _parser(file).survey(file.path, file.name)
+    with _parser(file) as parser:
+        return parser.survey(file.path, file.name)
 
 
 def read(file: File, found: Survey, routing: Routing, cursor: Mapping[str, Any]) -> Slice:
-    reading = _parser(file).read(file.path, file.name, found, cursor.get("resume"))
+    with _parser(file) as parser:
+        reading = parser.read(file.path, file.name, found, cursor.get("resume"))
     if routing == "text":
         reason = "it needs OCR, and this knowledge base reads only text"
         skipped = [Problem(reason, page) for page in reading.scans]
@@ -66,21 +69,25 @@ def _plugins(settings: Settings) -> Plugins:
     return _loaded[0]
 
 
-def _parser(file: File) -> Parser:
-    subscribers = _plugins(file.settings).subscribers("parse")
-    offers = (s.call(path=file.path, name=file.name, settings=file.settings) for s in subscribers)
-    parser: Parser = next(filter(None, offers))
-    return parser
+@contextmanager
+def _parser(file: File) -> Iterator[Parser]:
+    """The first parser that is offered. The built-in one takes any file."""
+    for subscriber in _plugins(file.settings).subscribers("parse"):
+        with blaming(subscriber.plugin, "parse"):
+            if parser := subscriber.call(path=file.path, name=file.name, settings=file.settings):
+                yield parser
+                return
 
 
 def _slice(file: File, layer: keys.Layer, reading: Reading, run: int) -> Slice:
     plugins = _plugins(file.settings)
     passages = reading.passages
-    for subscriber in plugins.subscribers("chunk"):
-        changed = subscriber.call(passages=passages)
+    for subscriber in plugins.subscribers("chunk") if passages else ():
+        with blaming(subscriber.plugin, "chunk"):
+            changed = subscriber.call(passages=passages)
         passages = passages if changed is None else changed
     rows, next_run = entries.rows(file.content_id, layer, passages, run)
-    if any(plugins.subscribers("classify")):
+    if plugins.subscribers("classify"):
         rows = [replace(row, collection=_classify(plugins, row)) for row in rows]
     return Slice(rows, entries.text_entries(rows), replace(reading, passages=()), next_run)
 
@@ -88,9 +95,7 @@ def _slice(file: File, layer: keys.Layer, reading: Reading, run: int) -> Slice:
 def _classify(plugins: Plugins, row: entries.Row) -> str | None:
     passage = Passage(row.text, row.page, row.section, tuple(row.boxes), row.kind)
     for subscriber in plugins.subscribers("classify"):
-        if name := subscriber.call(passage=passage):
-            if name not in plugins.manifests[subscriber.plugin].provides_specialized_collections:
-                reason = f"chose the collection {name!r}, which its manifest lacks"
-                raise Fatal("plugin", f"The plugin {subscriber.plugin} {reason}.")
-            return str(name)
+        with blaming(subscriber.plugin, "classify"):
+            if name := subscriber.call(passage=passage):
+                return str(name)
     return None

@@ -1,6 +1,6 @@
 """Plugins: packages that extend parsing, retrieval and MCP through hooks."""
 
-from eagle_rag.plugins.hooks import Manifest, Parser, Plan, hookimpl
-from eagle_rag.plugins.registry import Plugins
+from eagle_rag.plugins.hooks import Encoder, Manifest, Options, Parser, Plan, hookimpl
+from eagle_rag.plugins.registry import Plugins, blaming
 
-__all__ = ["Manifest", "Parser", "Plan", "Plugins", "hookimpl"]
+__all__ = ["Encoder", "Manifest", "Options", "Parser", "Plan", "Plugins", "blaming", "hookimpl"]
