@@ -21,7 +21,7 @@ _ROWS = 8  # rows that fit equally well are a list, and a list is wanted whole
 
 # What a statement scores, beside its cosine and the weighted share of the question that it holds.
 _FOR_ITS_PASSAGE = 0.5
-_FOR_RANK = 0.3
+_FOR_RANK = 0.6
 _FOR_A_FIGURE = 0.2
 _FOR_AN_EARLIER_QUESTION = 0.3
 _RUNNER_UP = 0.75  # of the best score
