@@ -19,6 +19,7 @@ class Read:
     outline: list = field(default_factory=list)
     scans: list = field(default_factory=list)
     problems: list = field(default_factory=list)
+    slices: int = field(default=0, compare=False)
 
     @property
     def text(self):
@@ -35,6 +36,7 @@ def read(path, name=None, ocr=False, **settings):
     while True:
         reading = parsing.read(path, name, found.survey, settings, resume)
         reading = pickle.loads(pickle.dumps(reading))
+        found.slices += 1
         for part in ("passages", "outline", "scans", "problems"):
             getattr(found, part).extend(getattr(reading, part))
         if (resume := json.loads(json.dumps(reading.resume))) is None:

@@ -209,3 +209,32 @@ def test_only_pages_that_hide_words_are_flagged(tmp_path):
     assert found.scans == [1, 2, 3, 4, 5]
     assert found.holding("Harbour Board").page == 2 and "nhhshu" not in found.text
     assert found.holding("sha256").page == 10
+
+
+def test_a_font_without_a_map_gives_no_text_and_is_flagged(tmp_path):
+    from reportlab.pdfbase import pdfmetrics, ttfonts
+
+    pdfmetrics.registerFont(ttfonts.TTFont("Subset", "Vera.ttf", asciiReadable=False))
+
+    def draw(canvas):
+        write(canvas, "Harbour Board", y=760)
+        canvas.setFont("Subset", 10)
+        write(canvas, PROSE)
+
+    path = drawn(tmp_path / "a.pdf", draw)
+    assert (read(path).holding(PROSE).page, read(path).scans) == (1, [])
+    path.write_bytes(path.read_bytes().replace(b"/ToUnicode", b"/NoUnicode"))
+    assert (read(path).text, read(path).scans) == ("Harbour Board", [1])
+
+
+def test_a_shadow_is_not_read_again_and_a_faint_scan_is_not_taken_for_blank(tmp_path):
+    def shadowed(canvas):
+        for shift in (0, 1.5):
+            write(canvas, PROSE * 3, 50 + shift, 700 - shift)
+
+    def faint(canvas):
+        pencil = samples.page_image(PROSE).point(lambda grey: 215 + grey // 8)
+        canvas.drawImage(ImageReader(pencil), 0, 0, 600, 800)
+
+    found = read(drawn(tmp_path / "a.pdf", shadowed, faint))
+    assert (found.text, found.scans) == (PROSE * 3, [2])

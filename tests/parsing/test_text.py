@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.parsing.reading import read_text
+from tests.parsing.reading import read, read_text
 
 ROWS = [["Item", "Maker", "Price"], ["Kettle", "Müller, Söhne", "12"], ["Apron", "Café Zoë", "18"]]
 TABLE = "| Item | Maker | Price |\n|---|---|---|\n| Kettle | Müller, Söhne | 12 |\n| Apron | Café Zoë | 18 |"  # noqa: E501
@@ -112,3 +112,15 @@ def test_xml_does_not_read_other_files(tmp_path):
     text = f'<!DOCTYPE a [<!ENTITY e SYSTEM "{secret.as_uri()}">]><a id="7"><b>Wick &e;</b></a>'
     found = read_text(tmp_path, "a.xml", text).text
     assert found.startswith("a id: 7\nb: Wick") and "swordfish" not in found
+
+
+@pytest.mark.parametrize("indent", ["", ";"])
+def test_a_long_table_goes_in_slices_and_every_row_keeps_its_column_names(tmp_path, indent):
+    rows = "".join(f'{indent}Lamp {n};"two\nlines";{n}\n' for n in range(12_000))
+    (path := tmp_path / "a.csv").write_text(f"{indent}Stock\n{indent}Name;Note;Count\n{rows}")
+    found = read(path, slice_pages=1)
+    assert found.slices > 2 and {passage.section for passage in found.passages} == {"Stock"}
+    assert found.text.count("| two lines |") == 12_000
+    header, *_, last = found.passages[-1].text.splitlines()
+    assert header == "| " * len(indent) + "| Name | Note | Count |"
+    assert last == "| " * len(indent) + "| Lamp 11999 | two lines | 11999 |"

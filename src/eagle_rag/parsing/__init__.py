@@ -36,8 +36,10 @@ def read(
         from eagle_rag.parsing.pdf import document
 
         return document.read(path, settings.slice_pages, resume or {})
-    from eagle_rag.parsing import whole
+    from eagle_rag.parsing import long_text, whole
 
+    if long_text.can_slice(path, survey.format, settings.slice_pages):
+        return long_text.read(path, survey.format, settings.slice_pages, resume or {})
     return whole.read(path, survey, settings, resume or {})
 
 

@@ -22,20 +22,34 @@ def figures(path: Path, format: str) -> Iterator[Figure]:
         blocks = slides.read(path, format).blocks
         titles = {block.page: " ".join(block.text.split()) for block in blocks if block.level == 1}
         yield from ((page, titles[page], data) for page, data in on_slides(path, format))
+    elif format in ("doc", "rtf"):
+        yield from (
+            (None, section, data) for section, _, data in _placed(path.read_bytes(), format)
+        )
     elif format in DOCUMENTS:
-        from eagle_rag.parsing.office import model
+        from eagle_rag.parsing.office import package
 
-        outline = Chunker()
-        for found in model.pictures_in(model.load(path.read_bytes(), format)):
-            if isinstance(found, Block):
-                outline.feed([found])
-            else:
-                yield None, outline.section, found.data
+        with ZipFile(path) as zipped:
+            for section, name, data in _placed(package.rewritten(zipped, {}), format):
+                yield None, section, zipped.read(name) if name in zipped.NameToInfo else data
     elif format in WORKBOOKS:
         with ZipFile(path) as zipped:
             for name in zipped.namelist():
                 if name.startswith(("xl/media/", "Pictures/")):
                     yield None, "", zipped.read(name)
+
+
+def _placed(document: bytes, format: str) -> Iterator[tuple[str, str, bytes]]:
+    """Give the section, part name and bytes of each picture, where it first stands."""
+    from eagle_rag.parsing.office import model
+
+    outline, seen = Chunker(), set()
+    for found in model.pictures_in(model.load(document, format)):
+        if isinstance(found, Block):
+            outline.feed([found])
+        elif found.id not in seen:
+            seen.add(found.id)
+            yield outline.section, found.origin_part, found.data
 
 
 def on_slides(path: Path, format: str, only: int | None = None) -> Iterator[tuple[int, bytes]]:

@@ -15,7 +15,7 @@ from eagle_rag.records import Box
 GUESSED = 1000  # guessed headings have levels above this, so they rank under bookmarks
 _PER_POINT = 40  # levels from one font size to the next
 
-_ITEM = re.compile(r"[•◦▪■●○‣·*–\uf000-\uf8ff-]\s|[•▪■●]|\(?(?:\d{1,2}|[a-z])[.)]\s")
+_ITEM = re.compile(r"[•◦▪■●○‣·*–-]\s|[•▪■●]|\(?(?:\d{1,2}|[a-z])[.)]\s")
 _NUMBERED = re.compile(r"\d{1,2}((?:\.\d{1,2})*)\.?\s")
 _NOT_A_TITLE = re.compile(r"[(\[$•●▪■*a-z]|.*[,;]$|(?:Figure|Fig\.|Table) \d|\W*(?:\w\W*){,1}$")
 _NOT_LETTERS = re.compile(r"[\W\d_]+")

@@ -55,13 +55,16 @@ def separator(text: str) -> tuple[str, float]:
 
 
 def read_csv(text: str) -> Content:
-    text = _unfenced(text)
+    return Content(tables.blocks_of(cells(_unfenced(text)), title_level=1))
+
+
+def cells(text: str) -> tables.Grid:
     mark, evenness = separator(text)
     if stated := _STATED.match(text):
         text = text[stated.end() :]
     # In a file of one column, a stray comma is part of its line.
     rows = _rows(text, mark if evenness > 0.3 else "\x1f")
-    return Content(tables.blocks_of([[cell.strip() for cell in row] for row in rows], None, 1))
+    return [[cell.strip() for cell in row] for row in rows]
 
 
 def _unfenced(text: str) -> str:
@@ -116,3 +119,6 @@ def _scalar(value: str | bool | None) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None or _ENCODED.fullmatch(value) else value.strip()
+
+
+READERS = {"text": read_plain, "csv": read_csv, "json": read_json}

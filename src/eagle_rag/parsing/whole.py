@@ -129,15 +129,15 @@ def _content(path: Path, format: str) -> Content:
         from eagle_rag.parsing import html
 
         return (format == "xml" and html.read_xml(decoded)) or html.read(decoded)
-    return {"csv": text.read_csv, "json": text.read_json}.get(format, text.read_plain)(decoded)
+    return text.READERS[format](decoded)
 
 
 def _pictured_slides(path: Path, format: str, typed: Mapping[int | None, int]) -> list[int]:
-    from eagle_rag.parsing import ink, pictures
+    from eagle_rag.parsing import ink
 
     shown: dict[int, float] = {}
     for page, data in embedded.on_slides(path, format):
-        shown[page] = shown.get(page, 0) + pictures.letters_in(data)
+        shown[page] = shown.get(page, 0) + _letters_in(data)
     return [page for page, letters in shown.items() if ink.outweighs(letters, typed[page])]
 
 
@@ -147,16 +147,21 @@ def _gather_pictures(
     """Read the pictures of a document that is mostly pictures of text, as pasted scans are."""
     if path.stat().st_size < 10 * typed:
         return  # too few bytes for that
-    figures = list(embedded.figures(path, format))
-    if not figures:
+    shown = [_letters_in(data) for _, _, data in embedded.figures(path, format)]
+    if not any(shown):
         return
-    from eagle_rag.parsing import ink, pictures, views
+    from eagle_rag.parsing import ink, views
 
-    found = [(section, data, pictures.letters_in(data)) for _, section, data in figures]
-    if ink.outweighs(sum(letters for _, _, letters in found), typed):
-        for section, data, letters in found:
+    if ink.outweighs(sum(shown), typed):
+        for letters, (_, section, data) in zip(shown, embedded.figures(path, format), strict=True):
             if ink.outweighs(letters, 0):
                 gathered.scan(partial(views.recognise_figure, data, None, ""), *within, section)
+
+
+def _letters_in(picture: bytes) -> float:
+    from eagle_rag.parsing import pictures
+
+    return pictures.letters_in(picture)
 
 
 def _gather_attachment(attachment: Attachment, gathered: _Gathered, place: tuple[str, ...]) -> None:
@@ -187,9 +192,9 @@ def _gather_attachment(attachment: Attachment, gathered: _Gathered, place: tuple
 
 
 def _is_wordless(picture: bytes) -> bool:
-    from eagle_rag.parsing import ink, pictures
+    from eagle_rag.parsing import ink
 
-    return not ink.outweighs(pictures.letters_in(picture), 0)
+    return not ink.outweighs(_letters_in(picture), 0)
 
 
 def _under(passages: Iterable[Passage], *place: str) -> Iterator[Passage]:

@@ -30,6 +30,9 @@ def read(path: Path, format: str) -> Content:
     if format in ("docx", "odt"):
         with ZipFile(path) as zipped:
             data, margins, comments = (_docx if format == "docx" else _odt)(zipped)
+    elif format == "epub":
+        with ZipFile(path) as zipped:
+            data = package.rewritten(zipped, {})
     else:
         data = path.read_bytes()
     if format == "doc":

@@ -2,6 +2,7 @@
 
 import io
 import posixpath
+import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 from zipfile import ZipFile
@@ -10,6 +11,9 @@ from lxml import etree
 
 Element = etree._Element
 
+_MEDIA = re.compile(
+    r"\.(png|jpe?g|gif|bmp|tiff?|webp|[ew]mf|wdp|mp[34]|m4[av]|mov|wmv|avi|wav|bin)$", re.IGNORECASE
+)
 _PARSER = etree.XMLParser(resolve_entities=False, huge_tree=True)
 
 
@@ -55,13 +59,12 @@ def paragraphs(root: Element) -> Iterator[str]:
 
 
 def rewritten(package: ZipFile, changed: Mapping[str, Element]) -> bytes:
-    """Copy a package with some parts changed, and with pictures and films left empty."""
+    """Copy a package with some parts changed, and with each picture or film replaced by its name."""
     out = io.BytesIO()
     with ZipFile(out, "w") as copy:
         for name in dict.fromkeys(package.namelist()):
             if name in changed:
                 copy.writestr(name, etree.tostring(changed[name], encoding="utf-8"))
             else:
-                is_media = "media/" in name.lower() or name.startswith("Pictures/")
-                copy.writestr(name, b"" if is_media else package.read(name))
+                copy.writestr(name, name if _MEDIA.search(name) else package.read(name))
     return out.getvalue()

@@ -52,7 +52,10 @@ def _grid(sheet: CalamineSheet, extra: trimmings.Trimmings, merges: bool) -> tab
             if type(value) in (int, float):
                 rows[row - top][column - left] = show(value)
     for cells in rows:
-        cells[:] = [cell.strip() if type(cell) is str else _shown(cell) for cell in cells]
+        if cells.count("") == len(cells):
+            cells.clear()
+        else:
+            cells[:] = [cell.strip() if type(cell) is str else _shown(cell) for cell in cells]
     for (y, x), (y_end, x_end) in sheet.merged_cell_ranges if merges else ():
         if y >= top and x >= left:
             tables.merge(rows, y - top, x - left, y_end - top, x_end - left)

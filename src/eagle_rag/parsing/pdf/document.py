@@ -139,8 +139,17 @@ def _read_page(document: pypdfium2.PdfDocument, number: int) -> _Page:
         typed = [shown(line.box) for line in lines] + [note.boxes[0] for note in notes]
         characters = sum(len(line.text) for line in lines)
         needs_ocr = len(lines) < len(found) or scans.hides_words(page, typed, characters)
-        lines = [line for line in lines if line.text != "…"]  # a rule that was typed
+        lines = [line for line in _once(lines) if line.text != "…"]  # a rule that was typed
         return _Page(number, in_reading_order(lines), notes, shown, needs_ocr)
+
+
+def _once(lines: list[Line]) -> Iterator[Line]:
+    """Drop the copies of a line that make its shadow or outline."""
+    seen: dict[str, Line] = {}
+    for line in lines:
+        first = seen.setdefault(line.text, line)
+        if first is line or abs(first.left - line.left) + abs(first.top - line.top) > line.size / 2:
+            yield line
 
 
 def _mend_hyphens(lines: list[Line]) -> None:

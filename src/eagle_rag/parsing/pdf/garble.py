@@ -27,7 +27,9 @@ def legible(lines: list[Line], layer: TextLayer) -> list[Line]:
         # Old fonts lack a map too, but their codes are ASCII and read well.
         if not _is_plain(" ".join(lines[n].text for n in unmapped)):
             garbled.update(unmapped)
-    return [line for n, line in enumerate(lines) if n not in garbled] if garbled else lines
+    if not garbled:
+        return lines
+    return [x for n, x in enumerate(lines) if n not in garbled and any(map(str.isalnum, x.text))]
 
 
 def _is_noise(line: str) -> bool:

@@ -17,6 +17,7 @@ from eagle_rag.parsing.layout import Cell, Line
 from eagle_rag.records import Box
 
 _LEADER = re.compile(r"(?:[._·…] ?){5,}")
+_SYMBOL_BULLET = re.compile("^[\uf000-\uf0ff](?![\uf000-\uf0ff])")  # as in Word's lists
 _WORD = re.compile(r"\S+")
 _BOLD = re.compile(rb"bold|black|heavy|demi|medi|cmbx|sfbx|[-,]bd?$", re.IGNORECASE)
 _NAME_SIZE = ctypes.c_ulong(128)
@@ -152,6 +153,7 @@ class TextLayer:
         if not text.isascii():
             text = text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
             text = text.replace("\ufffe", "\u00ad")
+            text = _SYMBOL_BULLET.sub("•", text)
         if "...." in text or ". . ." in text or "____" in text or "……" in text:
             text = _LEADER.sub(" … ", text)
         return " ".join(text.split()) if "  " in text or not text.isprintable() else text.strip()

@@ -32,14 +32,19 @@ def hides_words(page: pypdfium2.PdfPage, typed: Sequence[Box], characters: int) 
         return False
     count = pdfium.FPDFPage_CountObjects(page)
     types = list(map(_type, map(_object, repeat(page.raw), range(count))))
-    if not characters:
-        return bool(count or pdfium.FPDFPage_GetAnnotCount(page)) and _shows_more(page, (), 0)
     pictured = sum(_area(page, at) for at, kind in enumerate(types) if kind in _PICTURES)
-    # Letters may also be drawn as outlines.
-    drawn = characters < 200 and pdfium.FPDF_PAGEOBJ_PATH in types
-    if pictured < 0.08 and not drawn:
+    # Letters may also be drawn as outlines, or stamped on.
+    drawn = pdfium.FPDF_PAGEOBJ_PATH in types or pdfium.FPDFPage_GetAnnotCount(page)
+    if pictured < (0.08 if characters else 0.001) and not (drawn and characters < 200):
         return False
-    return _shows_more(page, typed, characters)
+    from eagle_rag.parsing import ink
+
+    image = page.render(scale=ink.SIDE / max(page.get_size()), grayscale=True).to_pil()
+    if characters:
+        return ink.outweighs(ink.letters(image, typed), characters)
+    darkest, lightest = image.getextrema()
+    # Faint writing leaves no sharp edges.
+    return bool(lightest - darkest > 16) if pictured > 0.08 else ink.letters(image) >= 2
 
 
 def _gaps(typed: Sequence[Box]) -> Iterator[tuple[float, float]]:
@@ -62,11 +67,3 @@ def _area(page: pypdfium2.PdfPage, index: int) -> float:
     pdfium.FPDFPageObj_GetBounds(pdfium.FPDFPage_GetObject(page, index), *sides)
     width, height = page.get_size()
     return float((right.value - left.value) * (top.value - bottom.value) / (width * height))
-
-
-def _shows_more(page: pypdfium2.PdfPage, typed: Sequence[Box], characters: int) -> bool:
-    from eagle_rag.parsing import ink
-
-    drawn = page.render(scale=ink.SIDE / max(page.get_size()), grayscale=True).to_pil()
-    letters = ink.letters(drawn, typed)
-    return ink.outweighs(letters, characters) if characters else letters >= 2
