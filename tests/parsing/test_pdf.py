@@ -238,3 +238,15 @@ def test_a_shadow_is_not_read_again_and_a_faint_scan_is_not_taken_for_blank(tmp_
 
     found = read(drawn(tmp_path / "a.pdf", shadowed, faint))
     assert (found.text, found.scans) == (PROSE * 3, [2])
+
+
+def test_words_that_are_set_tightly_are_still_words(tmp_path):
+    words = ["When", "the", "lamp", "burns", "low", "and", "smokes"]
+
+    def draw(canvas):
+        canvas.setFont("Helvetica", 24)
+        for number, word in enumerate(words):
+            before = canvas.stringWidth("".join(words[:number]))
+            canvas.drawString(50 + before + 2.6 * number, 700, word)
+
+    assert read(drawn(tmp_path / "a.pdf", draw)).text == " ".join(words)

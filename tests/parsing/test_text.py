@@ -47,6 +47,11 @@ def test_lines_above_a_header_are_not_taken_for_it(tmp_path):
         ("a;1,5;2,5\nb;2,5;3,5\n", "| a | 1,5 | 2,5 |\n| b | 2,5 | 3,5 |"),
         ("Name\nLee, Ann\nBob\nCy\nDi\nEd\n", "| Lee, Ann |"),
         ("A,B\nx,1\ny,2\n\nCrew\nName,Age\nAnn,3\n", "Crew\n\n| Name | Age |\n|---|---|"),
+        ("A,B\nx,1\ny,2,,Name,Age\n,,,Ann,3\n", "| y | 2 |\n\n| Name | Age |\n|---|---|\n| Ann"),
+        (
+            "A,B,C,D\nx,1,2,3\ny,1,2,3\n\nIn tons,,,Last year\nE,F,G,H\nz,1,2,3\n",
+            " H |\n|---|---|---|---|\n| z | 1 | 2 | 3 |",
+        ),
         ("A,B\nx|y,1\n", "| x\\|y | 1 |"),
     ],
 )

@@ -50,6 +50,8 @@ def table(lines: list[Line], page: int | None, shown: Callable[[Box], Box]) -> B
         heads -= 1  # a label between the header and the figures
     if heads > 6:
         heads = 1
+    if heads == 1 and 2 * len(lines[0].cells) < max(len(line.cells) for line in lines):
+        heads = 0  # the rest of a row from the page before
     columns = _columns(lines[heads:])
     rows = [_placed(line.parts, columns) for line in lines[heads:]]
     boxes = [shown(line.box) for line in lines[heads:]]

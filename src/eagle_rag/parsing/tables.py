@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, takewhile
 
 from eagle_rag.parsing.blocks import Block
 
@@ -36,13 +36,7 @@ def merge(rows: Grid, top: int, left: int, bottom: int, right: int) -> None:
 
 def blocks_of(rows: Grid, page: int | None = None, title_level: int = 0) -> Iterator[Block]:
     """Give the tables in a grid. With a `title_level`, a title above a table is a heading."""
-    for table in _apart(rows):
-        width = max(map(len, table))
-        for row in table:
-            row += [""] * (width - len(row))
-        used = [n for n in range(width) if any(row[n] for row in table)]
-        if len(used) < width:
-            table = [[row[n] for n in used] for row in table]
+    for table in (part for stacked in _apart(rows) for part in _side_by_side(stacked)):
         start, end = _header_rows(table)
         for number, row in enumerate(table[:start]):
             text = " ".join(filter(None, row))
@@ -71,6 +65,27 @@ def _apart(rows: Grid) -> Iterator[Grid]:
         yield table + loose
 
 
+def _side_by_side(table: Grid) -> Iterator[Grid]:
+    """Drop a table's empty columns. Beyond one, a header that starts lower begins a new table."""
+    width = max(map(len, table))
+    for row in table:
+        row += [""] * (width - len(row))
+    used = [n for n in range(width) if any(row[n] for row in table)]
+    start = 0
+    for at in range(2, len(used) - 1):
+        if used[at] > used[at - 1] + 1:
+            row = next(row for row in table if any(row[used[at] :]))
+            left, right = row[used[start] : used[at]], row[used[at] :]
+            if _figures(left) and _filled(right) > 1 and not _figures(right):
+                yield _only(table, used[start:at])
+                start = at
+    yield table if len(used) - start == width else _only(table, used[start:])
+
+
+def _only(table: Grid, columns: list[int]) -> Grid:
+    return list(filter(any, ([row[n] for n in columns] for row in table)))
+
+
 def _starts_table(table: Grid, rows: Grid) -> bool:
     first = next((row for row in rows[:_LOOK] if _filled(row) > 1), None)
     if first is None or _figures(first) or first is rows[-1] or len(table) < 2:
@@ -79,7 +94,8 @@ def _starts_table(table: Grid, rows: Grid) -> bool:
     if len(recent) < 2:
         return False
     named = _columns(first)
-    figured = _figures(recent[-1]) & named
+    heads = takewhile(lambda row: not _figures(row), rows[:4])
+    figured = _figures(recent[-1]) & set().union(*map(_columns, heads))
     always = set.intersection(*map(_columns, recent))
     later = set.union(*map(_columns, rows[:_LOOK]))
     return (

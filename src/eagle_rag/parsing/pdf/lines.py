@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 import pypdfium2.raw as pdfium
@@ -18,6 +19,7 @@ from eagle_rag.records import Box
 
 _LEADER = re.compile(r"(?:[._·…] ?){5,}")
 _SYMBOL_BULLET = re.compile("^[\uf000-\uf0ff](?![\uf000-\uf0ff])")  # as in Word's lists
+_RUN_TOGETHER = re.compile(r"[a-z]{16}")
 _WORD = re.compile(r"\S+")
 _BOLD = re.compile(rb"bold|black|heavy|demi|medi|cmbx|sfbx|[-,]bd?$", re.IGNORECASE)
 _NAME_SIZE = ctypes.c_ulong(128)
@@ -144,6 +146,8 @@ class TextLayer:
             bottom = last_bottom
         line = Line(self._text(start, end), left, top, right, bottom, size)
         line.bold = self._is_bold(start) and self._is_bold(end - 1)
+        if line.text.count(" ") * 13 < end - start - 16 and _RUN_TOGETHER.search(line.text):
+            line.text = self._spaced(start, end, size)
         if right - left > _LOOSE * size * (end - start):
             line.cells = self._cells(start, end, size)
         return line
@@ -157,6 +161,15 @@ class TextLayer:
         if "...." in text or ". . ." in text or "____" in text or "……" in text:
             text = _LEADER.sub(" … ", text)
         return " ".join(text.split()) if "  " in text or not text.isprintable() else text.strip()
+
+    def _spaced(self, start: int, end: int, size: float) -> str:
+        """Part the words of a line that is set so tightly that PDFium saw no spaces."""
+        boxes = [self._box(at) for at in range(start, end)]
+        gaps = [after[0] - before[2] for before, after in pairwise(boxes)]
+        least = sorted(gaps)[len(gaps) // 2] + 0.1 * size
+        cuts = [at for at, gap in enumerate(gaps, start + 1) if gap > least]
+        words = (self._text(*span) for span in pairwise([start, *cuts, end]))
+        return " ".join(filter(None, words))
 
     def _size(self, at: int, end: int) -> float:
         while at < end - 1 and self.text[at].isspace():  # PDFium's own spaces have no font
