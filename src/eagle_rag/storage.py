@@ -1,31 +1,41 @@
 """Original files, in a folder or on S3."""
 
+import hashlib
 import os
-import shutil
-import tempfile
+import threading
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from datetime import timedelta
 from pathlib import Path
 from typing import IO
 
 import obstore
 from obstore.exceptions import BaseError
-from obstore.store import LocalStore, ObjectStore, from_url
+from obstore.store import LocalStore, ObjectStore, S3Store
 
 from eagle_rag.config.deployment import Storage
 from eagle_rag.errors import NotFound, Unavailable
 
+_WORTH_KEEPING = 1 << 20  # bytes; a smaller file is as quick to fetch again
+_KEPT = 60  # seconds for which an unused download waits for its next slice
+
 
 class Store:
     def __init__(self, settings: Storage, home: Path) -> None:
-        self._url = settings.url or str(home / "files")
-        self.folder = None if "://" in self._url else Path(self._url).expanduser().absolute()
+        self._settings = settings
+        place = Path(settings.url or home / "files")
+        self.folder = None if settings.on_s3 else place.expanduser().absolute()
+        self._downloads = _Downloads(home / "downloads")
+        self._clients: dict[int, ObjectStore] = {}  # by process: connections must not cross a fork
 
-    @cached_property
+    @property
     def _store(self) -> ObjectStore:
-        return LocalStore(self.folder, mkdir=True) if self.folder else from_url(self._url)
+        if (pid := os.getpid()) not in self._clients:
+            folder = self.folder
+            self._clients[pid] = LocalStore(folder, mkdir=True) if folder else _s3(self._settings)
+        return self._clients[pid]
 
     def put(self, data: IO[bytes], key: str | None = None) -> str:
         """Store bytes durably. A new key is never used again, so a late purge cannot touch it."""
@@ -49,18 +59,20 @@ class Store:
                 (self.folder / key).stat()
             yield self.folder / key
             return
-        folder = Path(tempfile.mkdtemp(prefix="eagle-rag-"))
-        try:
-            with _translated(), (folder / "original").open("wb") as copy:
-                copy.writelines(self.stream(key))
-            yield folder / "original"
-        finally:
-            shutil.rmtree(folder, ignore_errors=True)
+        with self._downloads.place() as path:
+            with _translated():
+                self._downloads.fetch(key, self.stream(key), path)
+            yield path
 
     def delete(self, keys: Sequence[str]) -> None:
         for key in keys:
             with _translated(), suppress(FileNotFoundError):
+                self._downloads.forget(key)
                 obstore.delete(self._store, key)
+
+    def trim(self) -> None:
+        """Remove the downloads that no process of this machine has used lately."""
+        self._downloads.trim()
 
     def listing(self) -> Iterator[tuple[str, float]]:
         """Every key, with the time when it was written."""
@@ -71,6 +83,91 @@ class Store:
     def probe(self) -> None:
         with _translated():
             obstore.put(self._store, "probe", b"writable")
+
+
+class _Downloads:
+    """Copies of S3 objects that this machine's processes share, so that slices fetch a file once.
+
+    Each user gets a hard link of its own, and keeps touching it; what nobody touches is removed.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._in_use: set[Path] = set()
+        self._keeper: threading.Thread | None = None
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def place(self) -> Iterator[Path]:
+        path = self._folder / f"use-{uuid.uuid4().hex}"
+        with self._lock:
+            self._in_use.add(path)
+            if not (self._keeper and self._keeper.is_alive()):
+                self._keeper = threading.Thread(target=self._keep, daemon=True)
+                self._keeper.start()
+        try:
+            yield path
+        finally:
+            self._in_use.discard(path)
+            with suppress(OSError):
+                path.unlink()
+
+    def fetch(self, key: str, pieces: Iterator[bytes], path: Path) -> None:
+        with suppress(OSError):
+            os.utime(self._shared(key))
+            return path.hardlink_to(self._shared(key))
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with path.open("wb") as copy:
+            copy.writelines(pieces)
+        with suppress(OSError):
+            if path.stat().st_size >= _WORTH_KEEPING:
+                self._shared(key).hardlink_to(path)
+
+    def forget(self, key: str) -> None:
+        with suppress(OSError):
+            self._shared(key).unlink()
+
+    def trim(self) -> None:
+        for path in self._folder.glob("*"):
+            with suppress(OSError):
+                if path.stat().st_mtime < time.time() - _KEPT:
+                    path.unlink()
+
+    def _shared(self, key: str) -> Path:
+        return self._folder / hashlib.sha256(key.encode()).hexdigest()
+
+    def _keep(self) -> None:
+        while True:
+            time.sleep(_KEPT / 6)
+            for path in list(self._in_use):
+                with suppress(OSError):
+                    os.utime(path)
+            self.trim()
+            with self._lock:
+                if not self._in_use and not any(self._folder.glob("*")):
+                    self._keeper = None
+                    return
+
+
+def _s3(settings: Storage) -> S3Store:
+    """What the settings leave unset comes from the usual AWS_ variables."""
+    config = {"endpoint": settings.endpoint, "region": settings.region}
+    if settings.access_key_id and settings.secret_access_key:
+        config["access_key_id"] = settings.access_key_id.get_secret_value()
+        config["secret_access_key"] = settings.secret_access_key.get_secret_value()
+    silence = timedelta(seconds=settings.timeout)
+    return S3Store.from_url(
+        str(settings.url),
+        config={name: value for name, value in config.items() if value},  # type: ignore[arg-type]
+        client_options={
+            "allow_http": True,  # only an endpoint that says http:// uses it
+            "connect_timeout": min(silence, timedelta(seconds=3)),
+            "read_timeout": silence,
+            "timeout": timedelta(minutes=30),
+        },
+        # Its own default is to try for three minutes. Longer waits are the ledger's business.
+        retry_config={"max_retries": 2, "retry_timeout": min(silence, timedelta(seconds=3))},
+    )
 
 
 def _flush(path: Path) -> None:
@@ -90,6 +187,8 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except FileNotFoundError as error:
+        if "NoSuchBucket" in str(error):  # not one file's fault
+            raise Unavailable("storage", "Its bucket does not exist. Check storage.url.") from error
         raise NotFound("The stored file is missing. Send the document again.") from error
     except (BaseError, OSError) as error:
         raise Unavailable("storage", str(error).partition("\n")[0]) from error

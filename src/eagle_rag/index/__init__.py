@@ -6,7 +6,12 @@ from eagle_rag.index.protocol import LEVELS, Entry, Index, Match, Scores, Within
 __all__ = ["LEVELS", "Entry", "Index", "Match", "Scores", "Within", "open_index"]
 
 
-def open_index(settings: Settings, namespace: str) -> Index:
+def open_index(settings: Settings, namespace: str, milvus_db_name: str | None = None) -> Index:
+    if settings.index.url:
+        from eagle_rag.index.milvus import MilvusIndex
+        from eagle_rag.index.milvus_database import MilvusDatabase
+
+        return MilvusIndex(MilvusDatabase(settings.index, namespace, milvus_db_name))
     from eagle_rag.index.local import LocalIndex
 
     return LocalIndex(settings.home / "index" / namespace)

@@ -1,0 +1,223 @@
+"""One Milvus database: its connection, and collections that are made and loaded when needed."""
+
+import logging
+import os
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+from eagle_rag.config.deployment import Index
+from eagle_rag.errors import BadSetting, Unavailable
+
+T = TypeVar("T")
+Client = Any  # pymilvus, which takes most of a second to import, has no type information
+
+TEXT_BYTES = 65_535
+_IDENTITY = "eagle_identity"
+_PROBE_SECONDS = 3
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
+    """What a collection holds besides keys: fields of terms, or vectors of some length."""
+
+    fields: Sequence[str] = ()
+    dimensions: int = 0
+
+
+class MilvusDatabase:
+    """Connects on first use, and again after a fork or a broken connection."""
+
+    def __init__(self, settings: Index, namespace: str, name: str | None = None) -> None:
+        address = urlsplit(settings.url or "")
+        self.name = name or f"{address.path.strip('/') or 'eagle'}_{namespace}"
+        self.timeout = settings.timeout
+        self._server = f"{address.scheme}://{address.netloc}"
+        self._token = settings.token.get_secret_value() if settings.token else ""
+        self._clients: dict[int, Client] = {}  # by process: a channel does not survive a fork
+
+    def write(self, collection: str, shape: Shape, call: Callable[[Client], object]) -> None:
+        with self._translated():
+            with suppress(_refusal()):
+                call(self._client())
+                return
+            self.ensure_collection(collection, shape)
+            call(self._client())
+
+    def use(self, collection: str, call: Callable[[Client], T], empty: T) -> T:
+        """Give `empty` if the collection was never written. Load it if a restart unloaded it."""
+        with self._translated():
+            with suppress(_refusal()):
+                return call(self._client())
+            if collection not in self._listed(self.timeout):
+                return empty
+            described = self._client().describe_collection(collection, timeout=self.timeout)
+            self._load(collection, {field["name"] for field in described["fields"]})
+            return call(self._client())
+
+    def ensure_collection(self, collection: str, shape: Shape) -> None:
+        """Make, index and load a collection. Safe to repeat, to resume and to race."""
+        with self._translated():
+            # The identity is a field's name, as only one of several racing makers can set that.
+            self._create(_IDENTITY, _schema(Shape(dimensions=2), f"id_{uuid.uuid4().hex}"))
+            self._create(collection, schema := _schema(shape))
+            self._load(collection, {field.name for field in schema.fields})
+
+    def collections(self) -> list[str]:
+        with self._translated():
+            return [name for name in self._listed(self.timeout) if name != _IDENTITY]
+
+    def identity(self) -> str | None:
+        with self._translated():
+            try:
+                described = self._client().describe_collection(_IDENTITY, timeout=self.timeout)
+            except _refusal():
+                if _IDENTITY not in self._listed(self.timeout):
+                    return None
+                described = self._client().describe_collection(_IDENTITY, timeout=self.timeout)
+            return str(max(f["name"] for f in described["fields"] if f["name"].startswith("id_")))
+
+    def drop_all(self) -> None:
+        with self._translated():
+            # The identity goes first, so that an interrupted reset still counts as a loss.
+            for name in sorted(self._listed(self.timeout), key=lambda name: name != _IDENTITY):
+                self._client().drop_collection(name, timeout=self.timeout)
+
+    def probe(self) -> None:
+        with self._translated():
+            self._listed(min(self.timeout, _PROBE_SECONDS))
+
+    def close(self) -> None:
+        if client := self._clients.pop(os.getpid(), None):
+            client.close()
+
+    def _listed(self, timeout: float) -> list[str]:
+        try:
+            names = self._client().list_collections(timeout=timeout)
+        except _refusal():
+            self.close()  # if the database has gone, connecting makes it again
+            names = self._client().list_collections(timeout=timeout)
+        return [name for name in names if name.startswith("eagle_")]
+
+    def _create(self, collection: str, schema: Any) -> None:
+        if collection in self._listed(self.timeout):
+            return
+        try:
+            self._client().create_collection(
+                collection, schema=schema, consistency_level="Strong", timeout=self.timeout
+            )
+        except _refusal():
+            if collection not in self._listed(self.timeout):
+                raise
+
+    def _load(self, collection: str, fields: set[str]) -> None:
+        client = self._client()
+        for field in sorted(fields):
+            how = _indexing(field)
+            if how and not client.list_indexes(collection, field, timeout=self.timeout):
+                wanted = client.prepare_index_params()
+                wanted.add_index(field, index_name=field, **how)
+                with suppress(_refusal()):  # another maker won; if not, loading fails
+                    client.create_index(collection, wanted, sync=False, timeout=self.timeout)
+        client.load_collection(collection, timeout=self.timeout)
+
+    def _client(self) -> Client:
+        if client := self._clients.get(os.getpid()):
+            return client
+        made = self._connect()
+        if (client := self._clients.setdefault(os.getpid(), made)) is not made:
+            made.close()
+        return client
+
+    def _connect(self) -> Client:
+        from pymilvus import MilvusClient, MilvusException
+
+        # It would print a traceback for each error that we handle.
+        logging.getLogger("pymilvus").setLevel(logging.CRITICAL)
+        logging.getLogger("pymilvus.milvus_client").setLevel(logging.CRITICAL)
+        try:
+            client = MilvusClient(
+                self._server,
+                token=self._token,
+                timeout=min(self.timeout, _PROBE_SECONDS),
+                dedicated=True,
+                # A shared pool would keep an old connection's back-off.
+                grpc_options={"grpc.use_local_subchannel_pool": 1},
+            )
+        except MilvusException as error:
+            reason = f"Milvus at {self._server} does not let us in. Check index.url, index.token."
+            raise Unavailable("index", reason) from error
+        # Left alone, it repeats a call to a dead server until the whole timeout has passed.
+        client._handler._on_rpc_error = _give_up
+        try:
+            if self.name not in client.list_databases(timeout=self.timeout):
+                try:
+                    client.create_database(self.name, timeout=self.timeout)
+                except MilvusException:
+                    if self.name not in client.list_databases(timeout=self.timeout):
+                        raise
+            client.use_database(self.name, timeout=self.timeout)
+        except BaseException:
+            client.close()
+            raise
+        return client
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            from grpc import RpcError
+            from pymilvus import MilvusException
+        except ImportError:
+            raise BadSetting("Milvus needs the `cluster` extra of eagle-rag.") from None
+        try:
+            yield
+        except (RpcError, MilvusException) as error:
+            if isinstance(error, RpcError):
+                self.close()
+                reason = f"Milvus at {self._server} did not answer ({error.code().name})."
+            else:
+                reason = f"Milvus refused: {error.message}".partition("\n")[0][:300]
+            raise Unavailable("index", reason) from error
+
+
+def _refusal() -> type[Exception]:
+    """What Milvus answers about a missing database or collection, and much else."""
+    from pymilvus import MilvusException
+
+    return MilvusException  # type: ignore[no-any-return]
+
+
+def _give_up(error: Exception) -> bool:
+    if not isinstance(error, _refusal()):
+        raise error
+    return False
+
+
+def _schema(shape: Shape, marker: str | None = None) -> Any:
+    from pymilvus import DataType, Function, FunctionType, MilvusClient
+
+    schema = MilvusClient.create_schema()
+    schema.add_field("key", DataType.INT64, is_primary=True)
+    schema.add_field("content", DataType.INT64)
+    schema.add_field("kb", DataType.INT64, is_partition_key=not marker)
+    for field in shape.fields:
+        schema.add_field(field, DataType.VARCHAR, max_length=TEXT_BYTES, enable_analyzer=True)
+        schema.add_field(f"{field}_bm25", DataType.SPARSE_FLOAT_VECTOR)
+        schema.add_function(Function(f"{field}_terms", FunctionType.BM25, field, f"{field}_bm25"))
+    if shape.dimensions:
+        schema.add_field("vector", DataType.FLOAT_VECTOR, dim=shape.dimensions)
+    if marker:
+        schema.add_field(marker, DataType.BOOL)
+    return schema
+
+
+def _indexing(field: str) -> dict[str, Any] | None:
+    if field.endswith("_bm25"):
+        as_embedded = {"bm25_k1": 1.2, "bm25_b": 0.75}
+        return {"index_type": "SPARSE_INVERTED_INDEX", "metric_type": "BM25", "params": as_embedded}
+    if field == "vector":
+        return {"index_type": "AUTOINDEX", "metric_type": "IP"}
+    return {"index_type": "INVERTED"} if field == "content" else None
