@@ -1,0 +1,33 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+# `make test EXTRAS=dev,torch` also runs the tests of local vision, reranking and language models.
+EXTRAS ?= dev
+comma := ,
+DEV := $(VENV)/installed-$(subst $(comma),-,$(EXTRAS))
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+
+.PHONY: demo test lint docs
+
+demo: $(VENV)/installed
+	EAGLE_RAG_HOME=$(VENV)/demo $(BIN)/eagle-rag ask "How often must the harbour crane be inspected?" examples/documents
+
+test: $(DEV)
+	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+
+lint: $(DEV)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e .
+	touch $@
+
+$(DEV): pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) -e ".[$(EXTRAS)]"
+	touch $@
