@@ -31,6 +31,8 @@ class Heading:
     title: str
     level: int
     page: int | None = None
+    summary: str = ""  # where the parser writes one
+    section_id: str = ""
 
 
 @dataclass(frozen=True, slots=True)

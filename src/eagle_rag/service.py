@@ -17,6 +17,7 @@ from eagle_rag.ingest import sources, waiting
 from eagle_rag.ingest.sources import Submission
 from eagle_rag.ingest.submit import submit
 from eagle_rag.ingest.waiting import Progress, Wait
+from eagle_rag.kb.knowledge_bases import KnowledgeBases
 from eagle_rag.records import Answer, Fault, Hit, Mode, Receipt, Results, Scope, Turn
 from eagle_rag.retrieval.search import Query
 from eagle_rag.tasks.sandbox import Sandbox
@@ -86,6 +87,10 @@ class EagleRAG:
     @property
     def jobs(self) -> Jobs:
         return Jobs(self.parts.ledger, self.access)
+
+    @property
+    def kbs(self) -> KnowledgeBases:
+        return KnowledgeBases(self.parts, self.access, self.runner.start)
 
     @property
     def aio(self) -> "AwaitableRAG":
@@ -161,8 +166,14 @@ class EagleRAG:
             if receipt.document_id not in ids:
                 return receipt
             if found := current.get(receipt.document_id):
-                outage = parked.get(found.document_id)
-                return replace(receipt, status=found.status, error=found.error, waiting_for=outage)
+                return replace(
+                    receipt,
+                    status=found.status,
+                    error=found.error,
+                    waiting_for=parked.get(found.document_id),
+                    # A URL turns out to be a duplicate only once it is fetched.
+                    dedup_hit=receipt.dedup_hit or found.job_id != receipt.job_id,
+                )
             return replace(receipt, status="failed", error=Fault("deleted", "It was deleted."))
 
         return [refreshed(receipt) for receipt in receipts]

@@ -8,6 +8,7 @@ from eagle_rag import steps
 from eagle_rag.catalog import contents
 from eagle_rag.config import Settings
 from eagle_rag.ingest import built_in, chores, embed, parse, router, verify, visual
+from eagle_rag.kb import lifecycle
 from eagle_rag.parts import Parts
 from eagle_rag.plugins import Plugins
 from eagle_rag.retrieval.search import RetrieverOrchestrator
@@ -46,4 +47,6 @@ def assemble(settings: Settings) -> Assembly:
     parts.executor.on_cut_short.append(partial(chores.purge_late_writes, parts))
     lock = settings.home / "runner.lock"
     runner = LocalRunner(parts.executor, parts.sweeper, lock, settings.cores, parts.let_go)
-    return Assembly(parts, runner, RetrieverOrchestrator(parts))
+    retriever = RetrieverOrchestrator(parts)
+    lifecycle.install(parts, retriever)
+    return Assembly(parts, runner, retriever)

@@ -1,5 +1,6 @@
 """Read, change and delete documents."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -111,7 +112,15 @@ class Documents:
     def structure(self, document_id: str) -> Sequence[Heading]:
         query = sa.select(contents.c.outline).filter_by(id=self.original(document_id).content_id)
         with self._db.read() as conn:
-            return [Heading(**line) for line in conn.scalar(query) or ()]
+            lines = conn.scalar(query) or ()
+        outline: list[Heading] = []
+        path: list[str] = []
+        for line in lines:  # the ids are made here, as documents share their content's outline
+            path[line["level"] - 1 :] = [line["title"]]
+            named = f"{document_id}:{' > '.join(path)}".encode(errors="replace")
+            digest = hashlib.sha1(named, usedforsecurity=False).hexdigest()
+            outline.append(Heading(**line | {"section_id": f"sec_{digest[:16]}"}))
+        return outline
 
     def original(self, document_id: str) -> Original:
         shown = sa.func.coalesce(documents.c.content_id, documents.c.latest_id)

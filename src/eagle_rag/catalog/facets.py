@@ -76,7 +76,7 @@ def conditions(scope: Scope) -> list[sa.ColumnElement[bool]]:
     if scope.tags is not None:
         found.append(_has(TAG, among(facets.c.text, listed(scope.tags, "tags"))))
     if prefix := scope.source_prefix:
-        found.append(documents.c.source.between(prefix, prefix + "\U0010ffff"))
+        found += [documents.c.source >= prefix, documents.c.source < prefix + "\U0010ffff"]
     if len(scope.where or {}) > _TESTS:
         raise BadRequest(f"`where` may have at most {_TESTS} keys.")
     for key, wanted in (scope.where or {}).items():

@@ -1,7 +1,7 @@
 """Jobs and dead letters, as users see and steer them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,7 @@ class Job:
     error: Fault | None
     created_at: float
     updated_at: float
+    result: Mapping[str, Any] | None = None  # what a check found
     log: Sequence[LogLine] = ()  # only when one job is asked for
 
 
@@ -204,5 +205,6 @@ def _job(row: AnyRow, log: Sequence[LogLine] = ()) -> Job:
         error=Fault(row.error_code, row.error_message) if row.error_code else None,
         created_at=row.created_at,
         updated_at=row.updated_at,
+        result=row.payload.get("result"),
         log=log,
     )

@@ -52,13 +52,11 @@ def ask(
         report_trouble(receipts)
         failed = any(receipt.error for receipt in receipts)
         scope = replace(scope, document_ids=[r.document_id for r in receipts if r.document_id])
-    streamed = ""
     for piece in rag.stream(question, top_k=top_k, scope=scope, mode=mode):
         if isinstance(piece, Answer):
-            output.json_lines([piece]) if as_json else _finish(piece, streamed)
+            output.json_lines([piece]) if as_json else _list_sources(piece)
             _caveats(piece)
         elif not as_json:
-            streamed += piece
             output.show(piece, nl=False)
     return int(failed)
 
@@ -97,9 +95,7 @@ def _can_answer(progress: "Progress") -> bool:
     return all_read and progress.unembedded > _WORTH_WAITING
 
 
-def _finish(answer: Answer, streamed: str) -> None:
-    if answer.answer.strip() != streamed.strip():
-        output.show(f"\n\n{answer.answer}", nl=False)
+def _list_sources(answer: Answer) -> None:
     output.show("\n" if answer.citations else "")
     for citation in answer.citations:
         output.show(
@@ -114,7 +110,7 @@ def _place(name: str, page: int | None, section: str) -> str:
 
 def _caveats(reply: Results | Answer) -> None:
     for item in reply.degraded:
-        output.note(f"Degraded, without {item.part}: {item.reason}")
+        output.note(f"Degraded ({item.part}): {item.reason}")
     if reply.pending:
         output.note(
             f"Still in work: {output.count(reply.pending, 'document')}, so this may be incomplete. "

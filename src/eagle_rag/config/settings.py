@@ -12,6 +12,7 @@ from eagle_rag.config.models import Embedding, Llm, Rerank
 from eagle_rag.config.parsing import Parsing
 from eagle_rag.config.section import Section
 from eagle_rag.config.serving import Mcp, Server, Telemetry
+from eagle_rag.config.sources import Knowhere, PixelRag, Urls
 
 NAMESPACE = r"^[a-z][a-z0-9_]{0,39}$"
 
@@ -55,6 +56,9 @@ class Settings(Section):
     index: Index = Index()
     celery: Celery = Celery()
     parsing: Parsing = Parsing()
+    urls: Urls = Urls()
+    knowhere: Knowhere = Knowhere()
+    pixelrag: PixelRag = PixelRag()
     embedding: Embedding = Embedding()
     search: Search = Search()
     rerank: Rerank = Rerank()

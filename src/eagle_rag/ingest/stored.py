@@ -115,6 +115,6 @@ def document_entries(
         for content_id, its_names in names.items():
             count = entries.OPENING_CHUNKS
             first = unsaved.get(content_id) or rows_between(conn, *keys.span(content_id), count)
-            opening = [f"{row.section} {row.text}" for row in first[:count]]
+            opening = [f"{row.section} {row.text}" for row in first[:count] if row.text]
             made.append(entries.document_entry(content_id, its_names, opening))
     return made

@@ -96,19 +96,29 @@ def mend(
     found = gaps(parts, base, rows)
     if not found:
         return []
-    index = parts.index(base.namespace)
-    missing = entries.text_entries(row for row in rows if keys.page_key(row.key) in found.pages)
-    index.put_terms(base.id, missing + stored.document_entries(parts, list(found.labels)))
-    _restore_pictures(parts, base, found.pictures)
-    fresh = [
-        item
-        for space, its in found.vectors
-        for item in vectors.fill(parts, base, space, its, check)
-    ]
+    fresh = fill_gaps(parts, base, rows, found, check)
     left = gaps(parts, base, rows)
     if left.pages or left.vectors:
         raise Unavailable("index", "it does not return what was written to it")
     return fresh
+
+
+def fill_gaps(
+    parts: Parts,
+    base: bases.Base,
+    rows: Sequence[entries.Row],
+    found: Gaps,
+    check: Callable[[], None],
+) -> vectors.Fresh:
+    index = parts.index(base.namespace)
+    missing = entries.text_entries(row for row in rows if keys.page_key(row.key) in found.pages)
+    index.put_terms(base.id, missing + stored.document_entries(parts, list(found.labels)))
+    _restore_pictures(parts, base, found.pictures)
+    return [
+        item
+        for space, its in found.vectors
+        for item in vectors.fill(parts, base, space, its, check)
+    ]
 
 
 def _restore_pictures(parts: Parts, base: bases.Base, rows: Sequence[entries.Row]) -> None:

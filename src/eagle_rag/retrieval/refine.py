@@ -21,10 +21,10 @@ def assemble(plugins: Plugins, query: str, degraded: list[Degraded]) -> str:
 
 
 def plans(plugins: Plugins, query: str, degraded: list[Degraded]) -> list[Plan]:
-    found = []
+    found: list[Plan] = []
     for subscriber in plugins.subscribers("retrieval_plans"):
         try:
-            found += [Plan(p.collection, p.weight) for p in subscriber.call(query=query) or ()]
+            found += subscriber.call(query=query) or ()
         except Exception as error:
             degraded.append(plugin_fault(f"plugin:{subscriber.plugin}", error))
     return found
@@ -41,14 +41,15 @@ def rerank(parts: Parts, query: str, hits: list[Hit], degraded: list[Degraded]) 
             changed = subscriber.call(query=query, hits=tuple(hits))
             if changed is not None:
                 ours = {hit.chunk_id: hit for hit in hits}  # a plugin cannot widen the scope
-                hits = [replace(ours[hit.chunk_id], score=hit.score) for hit in changed]
+                scores = {hit.chunk_id: hit.score for hit in changed}
+                hits = [replace(ours[chunk_id], score=score) for chunk_id, score in scores.items()]
         except Exception as error:
             degraded.append(plugin_fault(f"plugin:{subscriber.plugin}", error))
     return hits
 
 
 def plugin_fault(part: str, error: Exception) -> Degraded:
-    log.warning("%s raised %s", part, type(error).__name__)
+    log.warning("%s was skipped", part, exc_info=error)
     return Degraded(part, f"it raised {type(error).__name__}, and was skipped")
 
 

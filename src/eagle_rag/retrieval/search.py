@@ -60,11 +60,17 @@ class RetrieverOrchestrator:
             resolved = scope.resolve(conn, access, limits)
         if resolved.empty:
             return Results([], [], resolved.pending)
-        degraded = [found for notice in self.notices if (found := notice(resolved.bases))]
+        deadline = began + parts.settings.search.timeout
+        notices = [self._pool.submit(notice, resolved.bases) for notice in self.notices]
+        degraded: list[Degraded] = []
         # A lone surrogate, as a shell can pass, would fail every encoder.
         query = replace(query, text=query.text.encode(errors="replace").decode())
         query = replace(query, text=refine.assemble(parts.plugins, query.text, degraded))
-        hits = self._retrieve(parts.index(access.namespace), query, resolved, degraded)
+        hits = self._retrieve(parts.index(access.namespace), query, resolved, deadline, degraded)
+        degraded[:0] = filter(None, [_outcome("index", n, deadline, degraded) for n in notices])
+        if hits is None:
+            cause = next((item for item in degraded if item.part == "index"), degraded[-1])
+            raise Unavailable(cause.part, cause.reason)
         hits = refine.rerank(parts, query.text, hits, degraded)[: query.top_k]
         telemetry.event(
             "query",
@@ -77,12 +83,17 @@ class RetrieverOrchestrator:
         return Results(hits, list(dict.fromkeys(degraded)), resolved.pending)
 
     def _retrieve(
-        self, index: Index, query: Query, resolved: scope.Resolved, degraded: list[Degraded]
-    ) -> list[Hit]:
+        self,
+        index: Index,
+        query: Query,
+        resolved: scope.Resolved,
+        deadline: float,
+        degraded: list[Degraded],
+    ) -> list[Hit] | None:
+        """None if every retriever failed."""
         parts, within = self._parts, resolved.within
         wanted = max(query.top_k, parts.settings.rerank.candidates if parts.reranker else 0)
         depth = max(_DEPTH, 2 * wanted)
-        deadline = time.monotonic() + parts.settings.search.timeout
         textual = query.mode != "visual" and bool(query.text.strip())
 
         started: list[tuple[str, Future[Neighbours]]] = []
@@ -110,7 +121,7 @@ class RetrieverOrchestrator:
         found = [(part, _outcome(part, future, deadline, degraded)) for part, future in started]
         neighbours = [space for _, space in found if space is not None]
         if evidence is None and not neighbours:
-            raise Unavailable(degraded[-1].part, degraded[-1].reason)
+            return None
 
         cosines: dict[int, float] = {}
         for part, space in found:
@@ -159,7 +170,7 @@ def _outcome(part: str, future: Future[T], deadline: float, degraded: list[Degra
         future.cancel()
         degraded.append(Degraded(part, "it did not answer in time (search.timeout)"))
     except Unavailable as error:
-        main = part in ("keywords", "vectors")
+        main = part in ("keywords", "vectors", "index")
         degraded.append(Degraded(error.part, error.reason) if main else Degraded(part, str(error)))
     except Exception as error:
         if not part.startswith("collection:"):
