@@ -1,0 +1,74 @@
+"""What a route declares that it needs. `Reader`, `Writer` and `Admin` give the service as the
+caller may see it; `Operator` is an admin of all knowledge bases."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import Depends, Query, Request
+from starlette.requests import HTTPConnection
+
+from eagle_rag.api.callers import require, view_for
+from eagle_rag.api.gate import Gate
+from eagle_rag.ops.health import Health
+from eagle_rag.ops.keys import Key, Keys, Role
+from eagle_rag.ops.metrics import Metrics
+from eagle_rag.ops.secrets import redactor
+from eagle_rag.service import EagleRAG
+
+
+class Site:
+    """What all requests to one server share."""
+
+    def __init__(self, rag: EagleRAG) -> None:
+        self.rag, self.redact = rag, redactor(rag.settings)
+        self.keys, self.health = Keys(rag.parts.db), Health(rag.parts)
+        self.gate = Gate(rag.settings.server, self.keys)
+        self.metrics = Metrics(rag.parts, self.health)
+        self.closing = asyncio.Event()
+
+
+def site_of(request: HTTPConnection) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+async def key_of(request: HTTPConnection, in_outage: bool = False) -> Key:
+    if "key" not in request.scope:
+        request.scope["key"] = await site_of(request).gate.identify(request, in_outage=in_outage)
+    key: Key = request.scope["key"]
+    return key
+
+
+def needs(
+    role: Role, everywhere: bool = False, in_outage: bool = False
+) -> Callable[..., Awaitable[EagleRAG]]:
+    async def view(request: Request, plugin_namespace: str | None = None) -> EagleRAG:
+        key = await key_of(request, in_outage)
+        require(key, role, everywhere)
+        return view_for(site_of(request).rag, key, plugin_namespace)
+
+    return view
+
+
+Reader = Annotated[EagleRAG, Depends(needs("read"))]
+Writer = Annotated[EagleRAG, Depends(needs("write"))]
+Admin = Annotated[EagleRAG, Depends(needs("admin"))]
+Operator = Annotated[EagleRAG, Depends(needs("admin", everywhere=True))]
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    limit: int
+    offset: int
+
+
+async def _window(
+    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> Window:
+    return Window(limit, offset)
+
+
+Paged = Annotated[Window, Depends(_window)]

@@ -1,0 +1,156 @@
+"""List, read, change and delete documents; their tags and keywords."""
+
+import itertools
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any
+from urllib.parse import quote
+
+from fastapi import APIRouter, Path, Query, Response
+from fastapi.responses import StreamingResponse
+
+from eagle_rag.api.access import Paged, Reader, Writer
+from eagle_rag.api.callers import named_or_own
+from eagle_rag.api.replies import Json
+from eagle_rag.api.shapes import Body
+from eagle_rag.ops.tags import Label, Labels
+from eagle_rag.records import Chunk, Document, Heading, Listing, Scope, Status
+from eagle_rag.service import EagleRAG
+
+router = APIRouter(tags=["documents"])
+Several = Annotated[list[str] | None, Query(description="May be repeated; any of them.")]
+
+
+class Change(Body):
+    """What is given replaces what the document had."""
+
+    name: str | None = None
+    tags: list[str] | None = None
+    metadata: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Structure:
+    document_id: str
+    doc_nav: Sequence[Heading]
+
+
+@dataclass(frozen=True, slots=True)
+class Deleted:
+    document_id: str
+    deleted: bool = True
+
+
+@router.get("/documents", response_model=Listing[Document])
+def list_documents(
+    rag: Reader,
+    window: Paged,
+    kb_name: Several = None,
+    tag: Several = None,
+    status: Status | None = None,
+    name: Annotated[str | None, Query(max_length=1000, description="Any part of it.")] = None,
+    source_prefix: str | None = None,
+) -> Response:
+    """The newest first."""
+    scope = Scope(_bases(rag, kb_name), tags=tag, source_prefix=source_prefix)
+    place = {"limit": window.limit, "offset": window.offset}
+    return Json(rag.documents.list(scope, status=status, name=name, **place))
+
+
+@router.get("/documents/{document_id}", response_model=Document)
+def get_document(document_id: str, rag: Reader) -> Response:
+    return Json(rag.documents.get(document_id))
+
+
+@router.patch("/documents/{document_id}", response_model=Document)
+def change_document(document_id: str, body: Change, rag: Writer) -> Response:
+    """Nothing is parsed or embedded again."""
+    return Json(rag.documents.update(document_id, **dict(body)))
+
+
+@router.delete("/documents/{document_id}", response_model=Deleted)
+def delete_document(document_id: str, rag: Writer) -> Response:
+    """It is gone from every interface at once, and from the disk soon after."""
+    rag.delete(rag.documents.get(document_id).document_id, wait=False)
+    return Json(Deleted(document_id))
+
+
+@router.get("/documents/{document_id}/chunks", response_model=Listing[Chunk])
+def list_chunks(
+    document_id: str,
+    rag: Reader,
+    window: Paged,
+    page: Annotated[int | None, Query(ge=1, le=10**6)] = None,
+    section: Annotated[str | None, Query(max_length=1000, description="A heading.")] = None,
+) -> Response:
+    """In reading order."""
+    pages, limit, offset = (page, page) if page else None, window.limit, window.offset
+    return Json(
+        rag.documents.chunks(document_id, pages=pages, section=section, limit=limit, offset=offset)
+    )
+
+
+@router.get("/documents/{document_id}/structure", response_model=Structure)
+def get_structure(document_id: str, rag: Reader) -> Response:
+    """The outline."""
+    return Json(Structure(document_id, rag.documents.structure(document_id)))
+
+
+@router.get(
+    "/documents/{document_id}/file",
+    response_class=Response,
+    responses={200: {"content": {"*/*": {}}}},
+)
+def get_file(document_id: str, rag: Reader) -> Response:
+    """The bytes as they were sent. They are always a download, and never run in a browser."""
+    original, pieces = rag.documents.original(document_id), rag.documents.file(document_id)
+    start = next(pieces, b"")  # so that a missing file or an outage still gets its status
+    kind = original.survey.media_type if original.survey else ""
+    inert = kind and not any(word in kind for word in ("html", "+xml", "/xml", "script", "css"))
+    headers = {
+        "Content-Type": kind if inert else "application/octet-stream",
+        "Content-Length": str(original.size),
+        "Content-Disposition": f"attachment; {_file_name(original.name)}",
+        "Content-Security-Policy": "sandbox; default-src 'none'",
+    }
+    return StreamingResponse(itertools.chain([start], pieces), headers=headers)
+
+
+@router.get(
+    "/documents/{document_id}/pages/{page}/image",
+    response_class=Response,
+    responses={200: {"content": {"image/png": {}}}},
+)
+def get_page_image(
+    document_id: str,
+    page: Annotated[int, Path(ge=1, le=10**6)],
+    rag: Reader,
+    width: Annotated[int, Query(ge=16, le=4000)] = 1400,
+) -> Response:
+    """A page of a PDF, or a picture."""
+    return Response(rag.page_image(document_id, page, width), media_type="image/png")
+
+
+@router.get("/tags", response_model=Listing[Label])
+def list_tags(rag: Reader, window: Paged, kb_name: Several = None) -> Response:
+    """The tags that users gave, the most used first."""
+    labels = Labels(rag.parts.db, rag.access)
+    return Json(labels.tags(_bases(rag, kb_name), window.limit, window.offset))
+
+
+@router.get("/keywords", response_model=Listing[Label])
+def list_keywords(rag: Reader, window: Paged, kb_name: Several = None) -> Response:
+    """The keywords that were found in documents, the most used first."""
+    labels = Labels(rag.parts.db, rag.access)
+    return Json(labels.keywords(_bases(rag, kb_name), window.limit, window.offset))
+
+
+def _bases(rag: EagleRAG, names: list[str] | None) -> list[str]:
+    return names or [named_or_own(rag, None)]
+
+
+def _file_name(name: str) -> str:
+    encoded = quote(name, safe="")
+    if quote(name, safe=" ()[],&+") == name:  # `curl -OJ` knows only this form
+        return f'filename="{name}"'
+    return f"filename=\"{encoded}\"; filename*=UTF-8''{encoded}"

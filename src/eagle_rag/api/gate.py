@@ -1,0 +1,118 @@
+"""Who may come in: checks of host and origin, and keys."""
+
+import asyncio
+import ipaddress
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import lru_cache
+from urllib.parse import urlsplit
+
+from starlette.requests import HTTPConnection
+
+from eagle_rag.api.replies import Unauthorized, threaded
+from eagle_rag.config.serving import Server
+from eagle_rag.errors import Forbidden, Unavailable
+from eagle_rag.ops.keys import FRESH, OWNER, Key, Keys, digest
+
+COOKIE = "eagle_rag_key"
+_PATIENCE, _GLANCE = 5, 0.2  # seconds to wait for the keys; and when an older copy will do
+_FROM_SETTINGS = Key("settings", "server.admin_key", "admin", None)
+_MAKE_ONE = "Make one with `eagle-rag keys create NAME`."
+
+
+@lru_cache(256)
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class Gate:
+    def __init__(self, settings: Server, keys: Keys) -> None:
+        self._keys, self._exposed = keys, not is_loopback(settings.host)
+        self._hosts = {_host_of(name.rpartition("//")[2]) for name in settings.allowed_hosts}
+        own = settings.admin_key
+        self._fixed = {digest(own.get_secret_value()): _FROM_SETTINGS} if own else {}
+        self._known: Mapping[str, Key] | None = None
+        self._read_at = self._asked_at = -FRESH
+        self._reading: asyncio.Future[None] | None = None
+
+    def check_address(self, request: HTTPConnection) -> None:
+        """Keep web pages out: another site's script, or a name that was rebound to this machine."""
+        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        name = _host_of(host)
+        # Where every caller needs a key, a rebound name gains nothing.
+        if not (is_loopback(name) or name in self._hosts or self._exposed):
+            raise Forbidden("This host name is not ours. Add it to server.allowed_hosts.")
+        site = (origin or "").partition("//")[2]
+        if origin is not None and site != host and _host_of(site) not in self._hosts:
+            raise Forbidden("Pages from another origin may not call this server.")
+
+    async def identify(
+        self, request: HTTPConnection, secret: str | None = None, in_outage: bool = False
+    ) -> Key:
+        """The caller's key. `in_outage` is for routes that must answer without the database."""
+        known = await self._current(in_outage)
+        if not known and self._is_local(request):
+            return OWNER  # whatever it sent: chat clients insist on some key
+        secret = secret or _secret_of(request)
+        if not secret:
+            raise Unauthorized(f"Send a key, as `Authorization: Bearer KEY`. {_MAKE_ONE}")
+        key = known.get(digest(secret))
+        if key is None or key.revoked_at:
+            raise Unauthorized(f"This key is unknown or revoked. {_MAKE_ONE}")
+        return key
+
+    def read_keys(self) -> Mapping[str, Key]:
+        began = time.monotonic()
+        known = {**self._keys.by_digest(), **self._fixed}
+        if began > self._read_at:
+            self._known, self._read_at = known, began
+        return known
+
+    async def _current(self, in_outage: bool) -> Mapping[str, Key]:
+        arrived = time.monotonic()
+        try:
+            while self._known is None or self._read_at < arrived - FRESH:
+                async with asyncio.timeout(_GLANCE if in_outage else _PATIENCE):
+                    await asyncio.shield(self._refresh())
+        except (TimeoutError, Unavailable) as error:
+            if not in_outage or self._known is None:
+                # Without the cause, as the caller is not yet known.
+                raise Unavailable("database", "`eagle-rag health` tells why") from error
+        return self._known
+
+    def _refresh(self) -> "asyncio.Future[None]":
+        """One read at a time, unless it hangs."""
+        moment = time.monotonic()
+        if not self._reading or self._reading.done() or moment > self._asked_at + _PATIENCE:
+            self._reading, self._asked_at = threaded(self.read_keys), moment  # type: ignore[assignment]
+            assert self._reading
+            self._reading.add_done_callback(asyncio.Future.exception)  # its waiters may be gone
+        return self._reading
+
+    def _is_local(self, request: HTTPConnection) -> bool:
+        headers, client = request.headers, request.client
+        return (
+            not self._exposed
+            and is_loopback(client.host if client else "")
+            and is_loopback(_host_of(headers.get("host", "")))
+            and "x-forwarded-for" not in headers
+            and "forwarded" not in headers
+        )
+
+
+def _secret_of(request: HTTPConnection) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    if scheme.lower() == "bearer":
+        return token.strip()
+    return request.headers.get("x-api-key") or request.cookies.get(COOKIE)
+
+
+@lru_cache(256)
+def _host_of(address: str) -> str:
+    with suppress(ValueError):
+        return urlsplit(f"//{address}").hostname or "?"
+    return "?"

@@ -1,0 +1,157 @@
+"""Accept files, URLs and texts."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import IO, Any
+
+from fastapi import APIRouter, Request, Response
+from fastapi.exceptions import RequestValidationError
+from pydantic import Field, ValidationError
+from starlette.datastructures import FormData, UploadFile
+
+from eagle_rag.api.access import Writer
+from eagle_rag.api.callers import in_namespace, named_or_own, server_files
+from eagle_rag.api.replies import Json, TooLarge, threaded
+from eagle_rag.api.shapes import Body
+from eagle_rag.errors import BadRequest
+from eagle_rag.ingest import sources
+from eagle_rag.ingest.sources import Submission
+from eagle_rag.ingest.waiting import Wait
+from eagle_rag.records import Listing, Receipt
+from eagle_rag.service import EagleRAG
+
+router = APIRouter(tags=["documents"])
+_LONGEST_WAIT = 50  # seconds; a proxy commonly gives up after 60
+
+
+class _Labelled(Body):
+    source: str | None = Field(None, description="Your own id. Sending it again replaces it.")
+    name: str | None = None
+    tags: list[str] | None = None
+    metadata: dict[str, Any] | None = None
+
+
+class Text(_Labelled):
+    text: str
+
+
+class Upload(_Labelled):
+    """Give one of `file`, `url`, `text`, `path` and `texts`."""
+
+    url: str | None = None
+    text: str | None = None
+    path: str | None = Field(None, description="A file or folder in `server.allowed_folders`.")
+    texts: list[Text | str] | None = Field(None, max_length=10_000)
+    kb_name: str | None = None
+    plugin_namespace: str | None = None
+    wait: Wait = Field("none", description=f"Reply when so far, or after {_LONGEST_WAIT} s.")
+
+
+def _described() -> dict[str, Any]:
+    """FastAPI describes one media type for each route, and this one takes two."""
+    schema = Upload.model_json_schema()
+    schema["properties"]["texts"]["anyOf"][0]["items"]["anyOf"][0] = schema.pop("$defs")["Text"]
+    names = ("url", "text", "source", "name", "kb_name", "tags", "metadata")
+    fields: dict[str, Any] = {name: {"type": "string"} for name in names}
+    fields |= {"file": {"type": "string", "format": "binary"}, "wait": schema["properties"]["wait"]}
+    form = {"type": "object", "properties": fields, "additionalProperties": False}
+    content = {"multipart/form-data": {"schema": form}, "application/json": {"schema": schema}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+@router.post(
+    "/ingest",
+    status_code=202,
+    response_model=Receipt | Listing[Receipt],
+    responses={200: {"model": Receipt | Listing[Receipt], "description": "Nothing was new."}},
+    openapi_extra=_described(),
+)
+async def ingest(rag: Writer, request: Request) -> Response:
+    """Store a document and queue its job. `texts` and `path` give a list of receipts."""
+    if request.headers.get("content-type", "").startswith("application/json"):
+        return await threaded(_accept, rag, _checked(await request.body()), None)
+    largest = rag.settings.server.body_mb * 2**20
+    async with request.form(max_files=1, max_fields=200, max_part_size=largest) as form:
+        file = form.get("file")
+        if isinstance(file, str):
+            raise BadRequest("`file` must be a file, as in `curl -F file=@report.pdf`.")
+        return await threaded(_accept, rag, _checked(_fields(form)), file)
+
+
+def _checked(said: bytes | dict[str, Any]) -> Upload:
+    try:
+        if isinstance(said, dict):
+            return Upload.model_validate(said)
+        is_list = said.lstrip().startswith(b"[")
+        return Upload.model_validate_json(b'{"texts":%s}' % said if is_list else said)
+    except ValidationError as error:
+        raise RequestValidationError(error.errors()) from None
+
+
+def _fields(form: FormData) -> dict[str, Any]:
+    """Tags come as repeated fields, with commas or as a JSON list. A blank field is absent."""
+    said: dict[str, Any] = {}
+    for name, value in form.multi_items():
+        if name == "file" or value == "":
+            continue
+        if not isinstance(value, str):
+            raise BadRequest(f"Send the file in the field `file`, not in {name!r}.")
+        if name == "tags":
+            listed = value.lstrip().startswith("[")
+            tags = _json(name, value) if listed else filter(str.strip, value.split(","))
+            said.setdefault(name, []).extend(tags)
+        else:
+            said[name] = _json(name, value) if name == "metadata" else value
+    return said
+
+
+def _json(name: str, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        raise BadRequest(f"`{name}` is not valid JSON.") from None
+
+
+def _accept(rag: EagleRAG, said: Upload, file: UploadFile | None) -> Response:
+    rag = in_namespace(rag, said.plugin_namespace)
+    receipts = list(rag.submit(_submissions(rag, said, file), named_or_own(rag, said.kb_name)))
+    if said.wait != "none":
+        deadline = time.monotonic() + _LONGEST_WAIT
+        receipts = rag.wait(receipts, said.wait, enough=lambda _: time.monotonic() > deadline)
+    status = 200 if all(receipt.dedup_hit for receipt in receipts) else 202
+    if said.texts is not None or said.path is not None:
+        return Json(Listing(receipts, len(receipts)), status)
+    if receipts[0].document_id is None and (fault := receipts[0].error):
+        raise (TooLarge if fault.code == "too_large" else BadRequest)(fault.message)
+    return Json(receipts[0], status)
+
+
+def _submissions(rag: EagleRAG, said: Upload, file: UploadFile | None) -> Sequence[Submission]:
+    if sum(item is not None for item in (file, said.url, said.text, said.path, said.texts)) != 1:
+        raise BadRequest("Give exactly one of `file`, `url`, `text`, `path` and `texts`.")
+    if file:
+        items = [_from_upload(file.file, file.filename or "", file.size, said.source)]
+    elif said.url is not None:
+        items = [sources.from_url(said.url, said.source)]
+    elif said.text is not None:
+        items = [sources.from_text(said.text, said.source)]
+    elif said.source is not None or said.name is not None:
+        raise BadRequest("`source` and `name` belong to one document; give them with each text.")
+    elif said.path is not None:
+        items = server_files(rag, said.path)
+    else:
+        texts = [Text(text=text) if isinstance(text, str) else text for text in said.texts or ()]
+        return [_label(_label(sources.from_text(t.text, t.source), said), t) for t in texts]
+    return [_label(item, said) for item in items]
+
+
+def _from_upload(data: IO[bytes], path: str, size: int | None, source: str | None) -> Submission:
+    name = path.replace("\\", "/").rpartition("/")[2].strip() or "upload"
+    return Submission(name, source, lambda: data, size=size)
+
+
+def _label(item: Submission, said: _Labelled) -> Submission:
+    given = said.model_dump(include={"name", "tags", "metadata"})
+    return replace(item, **{key: value for key, value in given.items() if value is not None})

@@ -1,0 +1,114 @@
+"""Health, metrics, queues, plugins and live logs."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from eagle_rag.api import streams
+from eagle_rag.api.access import Operator, Reader, key_of, needs, site_of
+from eagle_rag.api.replies import Json, threaded
+from eagle_rag.errors import EagleError
+from eagle_rag.ops import logs, plugins, queues
+from eagle_rag.ops.health import ESSENTIAL, Report
+
+router = APIRouter(tags=["monitoring"])
+_OPEN = {"security": [{}]}
+# These are wanted most while the database is down.
+_OPERATOR = [Depends(needs("admin", everywhere=True, in_outage=True))]
+_SCRAPER = [Depends(needs("read", everywhere=True, in_outage=True))]
+
+
+@dataclass(frozen=True, slots=True)
+class Queues:
+    queues: Sequence[queues.Queue]
+    workers: Sequence[queues.Worker]
+    history: Sequence[queues.Sample]
+
+
+@router.get("/health", response_model=Report, openapi_extra=_OPEN)
+async def health(request: Request) -> Response:
+    """Always 200. Reasons and fixes are shown to callers who may see all knowledge bases."""
+    return Json(await _report(request, None))
+
+
+@router.get("/health/live", response_model=Mapping[str, str], openapi_extra=_OPEN)
+async def live() -> Response:
+    """200 while the process serves. It probes nothing."""
+    return Json({"status": "up"})
+
+
+@router.get(
+    "/health/ready", response_model=Report, responses={503: {"model": Report}}, openapi_extra=_OPEN
+)
+async def ready(request: Request) -> Response:
+    """503 while the database or the index is down."""
+    report = await _report(request, ESSENTIAL)
+    return Json(report, 503 if report.status == "down" else 200)
+
+
+@router.get("/health/plugins", response_model=plugins.Report)
+def plugin_health(rag: Reader) -> Response:
+    """What was loaded, what failed, and which workers have other plugins."""
+    return Json(plugins.report(rag.parts))
+
+
+@router.get("/admin/probes", response_model=Report, dependencies=_OPERATOR)
+async def probes(request: Request) -> Response:
+    """Each probe, with its time, and the reason and the fix if it fails."""
+    return Json(await threaded(site_of(request).health))
+
+
+@router.get("/admin/queues", response_model=Queues)
+def queue_depths(rag: Operator, hours: Annotated[float, Query(gt=0, le=168)] = 1) -> Response:
+    """The queues now and over the last hours, and the live Celery workers."""
+    parts = rag.parts
+    history = queues.history(parts, hours * 3600)
+    return Json(Queues(queues.depths(parts), queues.live_workers(parts), history))
+
+
+@router.get(
+    "/admin/logs", response_class=Response, responses=streams.DESCRIBED, dependencies=_OPERATOR
+)
+async def live_logs(
+    request: Request,
+    tail: Annotated[int, Query(ge=0, le=1000, description="Earlier lines to begin with.")] = 100,
+    follow: Annotated[bool, Query(description="If false, `done` follows those lines.")] = True,
+) -> Response:
+    """Events `log`, from this process and, through Redis, from all the others."""
+    earlier, position = logs.feed.since(0)
+
+    async def events(lines: Sequence[object], position: int) -> AsyncGenerator[bytes]:
+        while True:
+            for line in lines:
+                yield streams.event("log", line)
+            if not follow:
+                break
+            await asyncio.sleep(0.2)
+            lines, position = logs.feed.since(position)
+        yield streams.event("done", {})
+
+    return streams.EventStream(request, events(earlier[-tail:] if tail else [], position))
+
+
+@router.get(
+    "/metrics",
+    response_class=Response,
+    responses={200: {"content": {"text/plain": {}}}},
+    dependencies=_SCRAPER,
+)
+async def metrics(request: Request) -> Response:
+    """For Prometheus."""
+    text = await threaded(generate_latest, site_of(request).metrics.registry)
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+async def _report(request: Request, only: Sequence[str] | None) -> Report:
+    report, trusted = threaded(site_of(request).health, only), False
+    with suppress(EagleError):
+        trusted = (await key_of(request, in_outage=True)).kb_names is None
+    return await report if trusted else (await report).terse()

@@ -1,0 +1,95 @@
+"""JSON replies, and the one shape of every error."""
+
+import asyncio
+import contextvars
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ParamSpec, TypeVar
+
+from pydantic_core import to_json
+from starlette.responses import Response
+
+from eagle_rag import errors, telemetry
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+# Many, as most of them only wait: for a model, a job or a slow dependency.
+_THREADS = ThreadPoolExecutor(256, "request")
+
+
+class Unauthorized(errors.EagleError):
+    code = "unauthorized"
+
+
+class TooLarge(errors.EagleError):
+    code = "too_large"
+
+
+_STATUSES: Mapping[type[Exception], int] = {
+    Unauthorized: 401,
+    errors.Forbidden: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    TooLarge: 413,
+    errors.BadRequest: 422,
+    errors.Fatal: 422,
+    errors.EagleError: 503,
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Error:
+    code: str
+    message: str
+    request_id: str | None
+    part: str | None = None  # the dependency that is unavailable
+
+
+@dataclass(frozen=True, slots=True)
+class ErrorReply:
+    error: Error
+
+
+@dataclass(frozen=True, slots=True)
+class Count:
+    """How many things a call changed."""
+
+    count: int
+
+
+class Json(Response):
+    """Writes records as they are. A route names their type in `response_model`, for the schema."""
+
+    media_type = "application/json"
+
+    def render(self, content: Any) -> bytes:
+        return to_json(content, inf_nan_mode="null")
+
+
+def explain(error: Exception, redact: Callable[[str], str]) -> tuple[int, ErrorReply]:
+    """The status and body for an error. One that we did not expect is logged, and not shown."""
+    request = telemetry.request_id()
+    if not isinstance(error, errors.EagleError):
+        telemetry.log.error("a request failed", exc_info=error)
+        advice = "The server met a fault of its own. Its log has the details."
+        return 500, ErrorReply(Error("internal", advice, request))
+    status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
+    message = redact(str(error)[:2000].encode(errors="replace").decode())
+    return status, ErrorReply(Error(error.code, message, request, getattr(error, "part", None)))
+
+
+def refusal(error: Exception, redact: Callable[[str], str]) -> Json:
+    status, body = explain(error, redact)
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "5"}}
+    return Json(body, status, headers.get(status))
+
+
+def threaded(
+    function: Callable[P, T], *arguments: P.args, **options: P.kwargs
+) -> asyncio.Future[T]:
+    """Run a blocking call. Cancelling the wait leaves the call to end by itself."""
+    call = partial(contextvars.copy_context().run, function, *arguments, **options)
+    return asyncio.get_running_loop().run_in_executor(_THREADS, call)

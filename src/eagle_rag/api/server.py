@@ -1,0 +1,84 @@
+"""Run the application until a signal stops it."""
+
+import gc
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+import uvicorn
+
+from eagle_rag.api.access import Site
+from eagle_rag.api.app import create_app
+from eagle_rag.api.gate import is_loopback
+from eagle_rag.errors import BadSetting, Unavailable
+from eagle_rag.ops import logs
+from eagle_rag.service import EagleRAG
+from eagle_rag.telemetry import log
+
+_GRACE, _LAST_CHANCE = 10, 20  # seconds for requests in flight; and for the whole process
+
+
+class Server(uvicorn.Server):
+    """Binds at once, so that a port in use is a clear error and port 0 has its number."""
+
+    def __init__(self, rag: EagleRAG) -> None:
+        app, settings = create_app(rag), rag.settings.server
+        self.site: Site = app.state.site
+        with suppress(Unavailable):  # it may start first, and lets nobody in meanwhile
+            keys = self.site.gate.read_keys().values()
+            if not is_loopback(settings.host) and all(key.revoked_at for key in keys):
+                raise BadSetting(
+                    f"Other machines could reach {settings.host}, so callers need keys. Make one "
+                    "with `eagle-rag keys create NAME --role admin`, or set server.admin_key."
+                )
+        self.socket = _bind(settings.host, settings.port)
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        self.address = f"http://{host}:{self.socket.getsockname()[1]}"
+        config = uvicorn.Config(
+            app,
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_keep_alive=75,  # longer than a proxy's, or it would reuse a closed connection
+            timeout_graceful_shutdown=_GRACE,
+        )
+        super().__init__(config)
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self.site.closing.set()
+        await super().shutdown(sockets)
+
+
+def serve(rag: EagleRAG, announce: Callable[[str], None]) -> None:
+    """Serve, and work the queue where no Celery does."""
+    server = Server(rag)
+    logs.feed.listen()
+    rag.runner.start()
+    threading.Thread(target=server.site.health, daemon=True).start()  # probes load the models
+    gc.freeze()  # or each full collection would stall a request to walk the libraries
+    announce(server.address)
+    log.info("serving at %s", server.address)
+    with suppress(KeyboardInterrupt):
+        server.run([server.socket])
+    log.info("stopped")
+    # A thread that hangs on a dependency would keep Python from exiting. Leases cover its job.
+    last = threading.Timer(_LAST_CHANCE, os._exit, [0])
+    last.daemon = True
+    last.start()
+
+
+def _bind(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family, backlog=2048)
+    except OSError as error:
+        why = os.strerror(error.errno) if (error.errno or 0) > 0 else error.strerror
+        raise BadSetting(
+            f"Cannot bind {host}:{port}: {why}. Try another --host or --port."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

@@ -1,0 +1,66 @@
+"""The bodies of searches and questions."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
+
+from eagle_rag.api.callers import named_or_own
+from eagle_rag.records import Mode, Scope, Turn
+from eagle_rag.retrieval.search import LONGEST_QUERY, MOST_HITS
+from eagle_rag.service import EagleRAG
+
+
+class Body(BaseModel):
+    """An unknown field is an error: a misspelt filter must not widen a search."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class ScopeFilter(Body):
+    """Fields combine by AND, and the values of one by OR. An empty list matches nothing."""
+
+    kb_names: Annotated[list[str], Field(max_length=1000)] | None = None
+    document_ids: Annotated[list[str], Field(max_length=100_000)] | None = None
+    tags: Annotated[list[str], Field(max_length=1000)] | None = None
+    source_prefix: Annotated[str, Field(max_length=2000)] | None = None
+    where: dict[str, Any] | None = Field(
+        None, description='By metadata key or `date`: a value, a list, or as `{"gte": 2020}`.'
+    )
+
+    def scope(self, rag: EagleRAG, kb_name: str | None = None) -> Scope:
+        names = self.kb_names
+        if names is None or kb_name is not None:
+            named = named_or_own(rag, kb_name)
+            names = [named] if names is None or named in names else []
+        return Scope(names, self.document_ids, self.tags, self.source_prefix, self.where)
+
+
+class _Asking(Body):
+    top_k: int = Field(10, ge=1, le=MOST_HITS)
+    mode: Mode = "auto"
+    kb_name: str | None = None
+    scope_filter: ScopeFilter | None = None
+    plugin_namespace: str | None = None
+
+    def options(self, rag: EagleRAG) -> dict[str, Any]:
+        scope = (self.scope_filter or ScopeFilter()).scope(rag, self.kb_name)
+        return {"top_k": self.top_k, "mode": self.mode, "scope": scope}
+
+
+class Search(_Asking):
+    query: str = Field("", max_length=LONGEST_QUERY, examples=["notice period"])
+    image: Base64Bytes | None = Field(None, description="A picture to search by, in base64.")
+
+
+class Message(Body):
+    role: Literal["user", "assistant"]
+    content: str = Field(max_length=100_000)
+
+
+class Question(_Asking):
+    query: str = Field(max_length=LONGEST_QUERY, examples=["How long is the notice period?"])
+    history: list[Message] = Field([], max_length=200)
+
+    def options(self, rag: EagleRAG) -> dict[str, Any]:
+        history = [Turn(turn.role, turn.content) for turn in self.history]
+        return super().options(rag) | {"history": history}

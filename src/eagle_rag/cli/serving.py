@@ -1,0 +1,123 @@
+"""The `serve`, `mcp`, `health` and `keys` commands."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from eagle_rag.cli import options, output
+
+if TYPE_CHECKING:
+    from eagle_rag.ops.keys import Keys, Role
+    from eagle_rag.service import EagleRAG
+
+
+@click.command()
+@click.option("--host", help="The address to bind. Any but loopback needs keys.  [127.0.0.1]")
+@click.option("--port", type=click.IntRange(0, 65535), help="The port to bind.  [8000]")
+def serve(host: str | None, port: int | None) -> None:
+    """Run the HTTP API, MCP and the console."""
+    from eagle_rag.api import server
+
+    given = {
+        name: value for name, value in {"host": host, "port": port}.items() if value is not None
+    }
+    with _service(server=given) as rag:
+        server.serve(rag, lambda address: output.note(f"Open {address} (Ctrl-C stops it)."))
+
+
+@click.command()
+@options.as_json
+def health(as_json: bool) -> None:
+    """Probe each part, and say how to mend what is down."""
+    from eagle_rag.ops.health import Health
+
+    report = Health(options.service().parts)()
+    if as_json:
+        output.json_lines({"part": part} | asdict(found) for part, found in report.probes.items())
+    else:
+        rows = [(part, found.status, found.reason) for part, found in report.probes.items()]
+        output.table(("PART", "STATUS", "REASON"), rows)
+        for part, found in report.probes.items():
+            if found.fix:
+                output.show(f"\nTo mend {part}: {found.fix}")
+    raise click.exceptions.Exit(report.status != "up")
+
+
+@click.group()
+def keys() -> None:
+    """Make, list and revoke keys for the HTTP API."""
+
+
+@keys.command()
+@click.argument("name")
+@click.option(
+    "--role", type=click.Choice(["read", "write", "admin"]), default="read", show_default=True
+)
+@click.option("--kb", multiple=True, metavar="NAME", help="Only this knowledge base; repeatable.")
+@options.as_json
+def create(name: str, role: "Role", kb: tuple[str, ...], as_json: bool) -> None:
+    """Make a key. From the first one on, every HTTP caller needs a key."""
+    made = _keys().create(name, role, kb or None)
+    if as_json:
+        output.json_lines([made])
+    else:
+        output.show(made.key)
+    output.note(
+        f"Key {made.id} has the role {role} in {', '.join(kb) or 'all knowledge bases'}. "
+        "It is not shown again. Every HTTP caller now needs a key: `Authorization: Bearer KEY`."
+    )
+
+
+@keys.command("list")
+@options.as_json
+def list_(as_json: bool) -> None:
+    """List the keys, without their secrets."""
+    found = _keys().list()
+    if as_json:
+        output.json_lines(found)
+    else:
+        rows = [
+            (
+                *(key.id, key.name, key.role),
+                "all" if key.kb_names is None else ", ".join(key.kb_names),
+                output.when(key.created_at),
+                key.revoked_at and output.when(key.revoked_at),
+            )
+            for key in found
+        ]
+        output.table(("KEY", "NAME", "ROLE", "KNOWLEDGE BASES", "MADE", "REVOKED"), rows)
+    output.more(len(found), 0, len(found), "key")
+
+
+@keys.command()
+@click.argument("key_id", metavar="ID")
+@options.as_json
+def revoke(key_id: str, as_json: bool) -> None:
+    """Revoke a key. Running servers refuse it once this returns."""
+    key = _keys().revoke(key_id)
+    if as_json:
+        output.json_lines([key])
+    output.note(f"Revoked {key.id} ({key.name}).")
+
+
+def _keys() -> "Keys":
+    from eagle_rag.ops.keys import Keys
+
+    return Keys(options.service().parts.db)
+
+
+@contextmanager
+def _service(**overrides: Any) -> Iterator["EagleRAG"]:
+    """For a command that runs until it is stopped, and so logs to stderr too."""
+    from eagle_rag.ops import logs
+    from eagle_rag.service import EagleRAG
+
+    rag = EagleRAG(**overrides)
+    with logs.recording(rag.settings, echo=True), rag:
+        yield rag
+
+
+COMMANDS = [serve, health, keys]

@@ -1,0 +1,100 @@
+"""API keys. Only a key's hash is stored, and it is shown once."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Literal, get_args
+
+import sqlalchemy as sa
+
+from eagle_rag.catalog import facets
+from eagle_rag.db import Database, now
+from eagle_rag.db.schema import api_keys
+from eagle_rag.errors import BadRequest, NotFound
+from eagle_rag.telemetry import log
+
+Role = Literal["read", "write", "admin"]
+ROLES: Sequence[Role] = get_args(Role)
+PREFIX = "erk_"
+FRESH = 0.25
+"""Seconds for which a server trusts its copy of the keys. A change waits as long to return."""
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    id: str
+    name: str
+    role: Role
+    kb_names: Sequence[str] | None  # None for all
+    created_at: float = 0
+    revoked_at: float | None = None
+
+    def has(self, role: Role) -> bool:
+        return ROLES.index(self.role) >= ROLES.index(role)
+
+
+@dataclass(frozen=True, slots=True)
+class NewKey:
+    key: str
+    id: str
+    name: str
+    role: Role
+    kb_names: Sequence[str] | None
+
+
+OWNER = Key("", "this machine", "admin", None)
+"""A caller on this machine who needs no key."""
+
+_COLUMNS = [api_keys.c[item.name] for item in fields(Key)]
+
+
+def digest(secret: str) -> str:
+    # A key is 256 random bits, so a slow hash would add nothing.
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+class Keys:
+    def __init__(self, db: Database) -> None:
+        self._db = db
+
+    def create(
+        self, name: str, role: Role = "read", kb_names: Sequence[str] | None = None
+    ) -> NewKey:
+        """From the first key on, every HTTP caller needs one."""
+        if role not in ROLES:
+            raise BadRequest(f"role must be one of {', '.join(ROLES)}.")
+        if kb_names is not None:
+            listed = facets.listed(kb_names, "kb_names")
+            kb_names = sorted({facets.plain(kb, "A knowledge base's name", 256) for kb in listed})
+        said = {"name": facets.plain(name, "A key's name", 100), "role": role, "kb_names": kb_names}
+        made = NewKey(
+            PREFIX + secrets.token_urlsafe(32), secrets.token_hex(4), name, role, kb_names
+        )
+        with self._db.write() as conn:
+            stored = {"id": made.id, "digest": digest(made.key), "created_at": now()}
+            conn.execute(api_keys.insert().values(**said, **stored))
+        log.info("key %s was made, with the role %s", made.id, role)
+        time.sleep(FRESH)
+        return made
+
+    def revoke(self, key_id: str) -> Key:
+        change = api_keys.update().filter_by(id=key_id)
+        change = change.values(revoked_at=sa.func.coalesce(api_keys.c.revoked_at, now()))
+        with self._db.write() as conn:
+            row = conn.execute(change.returning(*_COLUMNS)).first()
+        if row is None:
+            raise NotFound("No key has this id. `eagle-rag keys list` shows them.")
+        log.info("key %s was revoked", key_id)
+        time.sleep(FRESH)
+        return Key(*row)
+
+    def list(self) -> Sequence[Key]:
+        """The oldest first, revoked ones too."""
+        return [*self.by_digest().values()]
+
+    def by_digest(self) -> Mapping[str, Key]:
+        query = sa.select(api_keys.c.digest, *_COLUMNS).order_by(api_keys.c.created_at)
+        with self._db.read() as conn:
+            return {row[0]: Key(*row[1:]) for row in conn.execute(query)}
