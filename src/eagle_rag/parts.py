@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 from eagle_rag import models
@@ -9,6 +10,7 @@ from eagle_rag.config import Settings
 from eagle_rag.config.models import TextEmbedding
 from eagle_rag.db import Database
 from eagle_rag.index import Index, open_index
+from eagle_rag.parsing import knowhere
 from eagle_rag.plugins import Plugins
 from eagle_rag.storage import Store
 from eagle_rag.tasks.ledger import Ledger
@@ -43,6 +45,8 @@ class Parts:
             "llm": self.llm,
         }
         self.probes |= {part: model.probe for part, model in optional.items() if model}
+        if settings.knowhere.base_url:
+            self.probes["knowhere"] = partial(knowhere.probe, settings.knowhere)
         self.executor = Executor(self.ledger, self.probes)
         self.sweeper = Sweeper(self.ledger, self.probes)
         self.sweeper.chores.append(self.sandbox.trim)

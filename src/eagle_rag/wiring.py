@@ -7,7 +7,7 @@ from typing import Protocol
 from eagle_rag import steps
 from eagle_rag.catalog import contents
 from eagle_rag.config import Settings
-from eagle_rag.ingest import built_in, chores, embed, parse, router, verify, visual
+from eagle_rag.ingest import built_in, chores, embed, parse, remote, router, tiles, verify, visual
 from eagle_rag.kb import lifecycle
 from eagle_rag.parts import Parts
 from eagle_rag.plugins import Plugins
@@ -19,6 +19,7 @@ _STEPS = {
     steps.PARSE: parse.knowhere_parse,
     steps.OCR: visual.pixelrag_build,
     steps.EMBED: embed.embed_text,
+    steps.TILES: tiles.knowhere_visual_chunks,
     steps.VERIFY: verify.verify_index,
     steps.PURGE: chores.purge,
     steps.LABEL: chores.label,
@@ -44,6 +45,7 @@ def assemble(settings: Settings) -> Assembly:
     for step, function in _STEPS.items():
         parts.executor.register(step, partial(function, parts))
     parts.ledger.on_outcome.append(contents.settle)
+    parts.ledger.on_outcome.append(remote.forget_failed)
     parts.executor.on_cut_short.append(partial(chores.purge_late_writes, parts))
     lock = settings.home / "runner.lock"
     runner = LocalRunner(parts.executor, parts.sweeper, lock, settings.cores, parts.let_go)
