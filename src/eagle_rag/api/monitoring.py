@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
@@ -30,6 +30,16 @@ class Queues:
     history: Sequence[queues.Sample]
 
 
+@dataclass(frozen=True, slots=True)
+class PluginReport:
+    default_namespace: str
+    enabled_modules: Sequence[str]
+    manifests: Sequence[Mapping[str, Any]]
+    celery_modules: Sequence[str]
+    failures: Mapping[str, str]
+    workers_that_differ: Sequence[queues.Worker]
+
+
 @router.get("/health", response_model=Report, openapi_extra=_OPEN)
 async def health(request: Request) -> Response:
     """Always 200. Reasons and fixes are shown to callers who may see all knowledge bases."""
@@ -51,10 +61,10 @@ async def ready(request: Request) -> Response:
     return Json(report, 503 if report.status == "down" else 200)
 
 
-@router.get("/health/plugins", response_model=plugins.Report)
+@router.get("/health/plugins", response_model=PluginReport)
 def plugin_health(rag: Reader) -> Response:
     """What was loaded, what failed, and which workers have other plugins."""
-    return Json(plugins.report(rag.parts))
+    return Json(PluginReport(**plugins.report(rag.parts)))
 
 
 @router.get("/admin/probes", response_model=Report, dependencies=_OPERATOR)

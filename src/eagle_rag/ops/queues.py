@@ -1,6 +1,6 @@
 """The queues as the ledger sees them, who works them, and their history."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
 
 import sqlalchemy as sa
@@ -30,7 +30,7 @@ class Queue:
 class Worker:
     name: str
     queues: Sequence[str]
-    plugins: Sequence[str]
+    plugins: Mapping[str, str]  # versions, by name
     seen_at: float
 
 
