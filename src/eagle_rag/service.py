@@ -18,6 +18,10 @@ from eagle_rag.ingest.sources import Submission
 from eagle_rag.ingest.submit import submit
 from eagle_rag.ingest.waiting import Progress, Wait
 from eagle_rag.kb.knowledge_bases import KnowledgeBases
+from eagle_rag.ops.health import Health
+from eagle_rag.ops.keys import Keys
+from eagle_rag.ops.notifications import Notifications
+from eagle_rag.ops.tags import Labels
 from eagle_rag.records import Answer, Fault, Hit, Mode, Receipt, Results, Scope, Turn
 from eagle_rag.retrieval.search import Query
 from eagle_rag.tasks.sandbox import Sandbox
@@ -45,6 +49,7 @@ class EagleRAG:
             assembly.retriever,
         )
         self.access = bases.Access(self.settings.plugins.default_namespace)
+        self.health, self.keys = Health(self.parts), Keys(self.parts.db)
         # Not the parsers' processes, or a page would wait for an ingest.
         self._renderer = Sandbox(2, 30, self.settings.parsing.memory_mb)
         self.parts.sweeper.chores.append(self._renderer.trim)
@@ -91,6 +96,14 @@ class EagleRAG:
     @property
     def kbs(self) -> KnowledgeBases:
         return KnowledgeBases(self.parts, self.access, self.runner.start)
+
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.parts.db, self.access)
+
+    @property
+    def notifications(self) -> Notifications:
+        return Notifications(self.parts.db, self.access)
 
     @property
     def aio(self) -> "AwaitableRAG":

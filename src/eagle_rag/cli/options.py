@@ -24,9 +24,12 @@ one_kb = click.option("--kb", default="default", metavar="NAME", help="The knowl
 
 def service() -> "EagleRAG":
     """Open the service until the command ends."""
+    from eagle_rag.ops import logs
     from eagle_rag.service import EagleRAG
 
-    return click.get_current_context().with_resource(EagleRAG())
+    rag, context = EagleRAG(), click.get_current_context()
+    context.with_resource(logs.recording(rag.settings))
+    return context.with_resource(rag)
 
 
 def paged(command: Command) -> Command:
