@@ -69,6 +69,10 @@ class Index(Section):
     token: SecretStr | None = Field(None, description="Milvus's `user:password`, or an API key.")
     timeout: float = Field(20, gt=0, description="Seconds that Milvus may take to answer a call.")
 
+    def database_of(self, namespace: str) -> str:
+        """The namespace's Milvus database, unless a plugin's manifest names another."""
+        return f"{urlsplit(self.url or '').path.strip('/') or 'eagle'}_{namespace}"
+
     @field_validator("url")
     @classmethod
     def _server(cls, url: str | None) -> str | None:

@@ -1,10 +1,11 @@
 """Connections and transactions."""
 
 import os
+import shutil
 import sqlite3
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -13,6 +14,7 @@ from eagle_rag.db import upgrade
 from eagle_rag.errors import BadRequest, BadSetting, Unavailable
 
 _CATALOGUE_LOCK = 0xEA61E
+_ROOM = 4 << 20  # bytes; with less, SQLite's next transaction may not fit
 
 
 def after_commit(conn: sa.Connection, action: Callable[[], None]) -> None:
@@ -23,10 +25,13 @@ def after_commit(conn: sa.Connection, action: Callable[[], None]) -> None:
 class Database:
     """Connects on first use, and again after a fork."""
 
-    def __init__(self, url: str | None, home: Path, patience: float = 15) -> None:
-        self.url = _complete(url, home)
+    def __init__(
+        self, url: str | None, home: Path, patience: float = 15, timeout: float = 60
+    ) -> None:
+        """A transaction may idle for `patience` seconds, and a statement take `timeout`."""
+        self.url, self._given, self._home = _complete(url, home), url, home
         self.embedded = self.url.get_backend_name() == "sqlite"
-        self._patience = patience
+        self._patience, self._timeout = patience, timeout
         self._engine: sa.Engine | None = None
         self._pid, self._checked = 0, False
         # Threads queue here instead of in SQLite's busy handler, which sleeps.
@@ -59,12 +64,23 @@ class Database:
 
     def migrate(self) -> None:
         """Bring the tables up to date. Safe to repeat."""
-        with _translated():
-            self._open(migrate=True)
+        patient = Database(self._given, self._home, self._patience, timeout=86_400)
+        with _translated(), closing(patient):
+            patient._open(migrate=True)
 
     def probe(self) -> None:
         with self.read() as conn:
             conn.execute(sa.select(1))
+        if self.embedded and shutil.disk_usage(str(self.url.database)).free < _ROOM:
+            raise Unavailable("database", "Its disk is full. Free some space.", certain=True)
+
+    def evict_frozen(self) -> None:
+        """End the sessions that have stopped in mid-statement while others wait for their locks."""
+        if not self.embedded:
+            from eagle_rag.db import postgres
+
+            with self.read() as conn:
+                conn.execute(postgres.EVICT_FROZEN, {"seconds": self._patience})
 
     def close(self) -> None:
         if self._engine and self._pid == os.getpid():
@@ -92,25 +108,11 @@ class Database:
             )
             sa.event.listen(engine, "connect", _set_up_sqlite)
             return engine
-        milliseconds = int(self._patience * 1000)
         try:
-            engine = sa.create_engine(
-                self.url,
-                connect_args={"connect_timeout": 3, "tcp_user_timeout": 30_000},
-                max_overflow=15,
-                pool_pre_ping=True,
-                hide_parameters=True,
-            )
+            from eagle_rag.db import postgres
         except ImportError:
             raise BadSetting("PostgreSQL needs the `cluster` extra of eagle-rag.") from None
-
-        @sa.event.listens_for(engine, "connect")
-        def limit_idle_locks(connection: sa.engine.interfaces.DBAPIConnection, _: object) -> None:
-            # Otherwise a frozen worker would hold its locks for ever.
-            connection.cursor().execute(f"SET idle_in_transaction_session_timeout = {milliseconds}")
-            connection.commit()
-
-        return engine
+        return postgres.create_engine(self.url, self._patience, self._timeout)
 
 
 def _complete(url: str | None, home: Path) -> sa.URL:

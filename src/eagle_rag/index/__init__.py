@@ -11,7 +11,8 @@ def open_index(settings: Settings, namespace: str, milvus_db_name: str | None = 
         from eagle_rag.index.milvus import MilvusIndex
         from eagle_rag.index.milvus_database import MilvusDatabase
 
-        return MilvusIndex(MilvusDatabase(settings.index, namespace, milvus_db_name))
+        name = milvus_db_name or settings.index.database_of(namespace)
+        return MilvusIndex(MilvusDatabase(settings.index, name))
     from eagle_rag.index.local import LocalIndex
 
     return LocalIndex(settings.home / "index" / namespace)

@@ -31,9 +31,9 @@ class Shape:
 class MilvusDatabase:
     """Connects on first use, and again after a fork or a broken connection."""
 
-    def __init__(self, settings: Index, namespace: str, name: str | None = None) -> None:
+    def __init__(self, settings: Index, name: str) -> None:
         address = urlsplit(settings.url or "")
-        self.name = name or f"{address.path.strip('/') or 'eagle'}_{namespace}"
+        self.name = name
         self.timeout = settings.timeout
         self._server = f"{address.scheme}://{address.netloc}"
         self._token = settings.token.get_secret_value() if settings.token else ""

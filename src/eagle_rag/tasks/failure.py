@@ -1,7 +1,8 @@
 """The one policy for work that fails, whichever runner ran it."""
 
 import random
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Sequence
 
 import sqlalchemy as sa
 
@@ -12,18 +13,23 @@ from eagle_rag.tasks.ledger import NO_ERROR, Ledger
 from eagle_rag.tasks.state import LEASE_COLUMNS, Lease, TaskState
 from eagle_rag.telemetry import log
 
-Probes = Mapping[str, Callable[[], None]]
+Probes = dict[str, Callable[[], None]]
 """By part, a call that raises Unavailable while that part is out."""
 
 _RELAPSE = 600  # seconds within which a part that fails again is still the same outage
+_FULL = re.compile("No space left on device|Disk quota exceeded|disk is full|not enough space")
 
 
 def handle(ledger: Ledger, leases: Sequence[Lease], error: Exception, probes: Probes) -> None:
     """Park, retry or fail the jobs, as the error calls for."""
+    if isinstance(error, OSError | Unavailable) and _FULL.search(str(error)):
+        # A probe writes so little that it may pass.
+        part = error.part if isinstance(error, Unavailable) else "disk"
+        error = Unavailable(part, "Its disk is full. Free some space.", certain=True)
     if isinstance(error, Unavailable) and (error.certain or is_out(error.part, probes)):
         with ledger.db.write(exclusive=True) as conn:
             if held := ledger.held(conn, leases):
-                _park(ledger, conn, held, error)
+                _park(ledger, conn, _with_those_in_line(conn, held), error)
     elif len(leases) > 1:
         ledger.release(leases, solo=True)  # one job's fault must not cost the others
     else:
@@ -46,17 +52,34 @@ def expire(ledger: Ledger, everything: bool = False) -> int:
     return len(rows)
 
 
-def unpark(ledger: Ledger, probes: Probes) -> None:
-    """Resume the jobs whose outage is over."""
+def park_if_idle(ledger: Ledger, error: Unavailable) -> None:
+    """Park every due job, unless one is running: then others can still reach the part."""
+    running = sa.select(jobs.c.job_id).where(jobs.c.lease_until > now()).limit(1)
+    due = sa.select(jobs.c.job_id).where(jobs.c.due_at <= now()).with_for_update(skip_locked=True)
+    with ledger.db.write(exclusive=True) as conn:
+        if not conn.scalar(running) and (ids := conn.scalars(due).all()):
+            ledger.end_backoff(conn, ids)
+            _park(ledger, conn, ids, error)
+
+
+def unpark(
+    ledger: Ledger, probes: Probes, worth_a_look: Callable[[str, float], bool] | None = None
+) -> None:
+    """Resume the jobs whose outage is over. `worth_a_look` gets each part, and its outage's age."""
+    query = sa.select(outages.c.part, now() - outages.c.began_at).filter_by(ended_at=None)
     with ledger.db.read() as conn:
-        parts = conn.scalars(sa.select(outages.c.part).where(outages.c.ended_at.is_(None))).all()
-    for part in parts:
-        if not is_out(part, probes):
-            with ledger.db.write(exclusive=True) as conn:
-                conn.execute(outages.update().filter_by(part=part).values(ended_at=now()))
-                ids = conn.scalars(sa.select(jobs.c.job_id).filter_by(parked_on=part)).all()
-                ledger.move(conn, ids, TaskState.PENDING, due_at=now(), **NO_ERROR)
-            log.info("%s is back; %d jobs resume", part, len(ids))
+        ongoing = conn.execute(query).all()
+    for part, age in ongoing:
+        if (not worth_a_look or worth_a_look(part, age)) and not is_out(part, probes):
+            _resume(ledger, part)
+
+
+def _resume(ledger: Ledger, part: str) -> None:
+    with ledger.db.write(exclusive=True) as conn:
+        conn.execute(outages.update().filter_by(part=part).values(ended_at=now()))
+        ids = conn.scalars(sa.select(jobs.c.job_id).filter_by(parked_on=part)).all()
+        ledger.move(conn, ids, TaskState.PENDING, due_at=now(), **NO_ERROR)
+    log.info("%s is back; %d jobs resume", part, len(ids))
 
 
 def bury(ledger: Ledger, conn: sa.Connection, job_id: str, code: str, message: str) -> None:
@@ -81,13 +104,16 @@ def _charge(ledger: Ledger, conn: sa.Connection, lease: Lease, error: Exception)
         code, message = "internal", f"{type(error).__name__}: {error}"
     message = message[:1000].replace("\0", "").encode(errors="replace").decode()
     log.warning("job %s failed in %s: %s", lease.job_id, lease.step, code)
+    step, usual = ledger.steps.get(lease.step), ledger.settings
+    retries = usual.max_retries if not step or step.max_retries is None else step.max_retries
+    first = usual.retry_backoff if not step or step.retry_backoff is None else step.retry_backoff
     if isinstance(error, Fatal):
         ledger.fail(conn, [lease.job_id], code, message)
-    elif lease.failures >= ledger.settings.max_retries:
+    elif lease.failures >= retries:
         advice = f"Gave up after {lease.failures + 1} tries; see `eagle-rag dead-letters list`."
         bury(ledger, conn, lease.job_id, code, f"{message.rstrip('.')}. {advice}")
     else:
-        backoff = ledger.settings.retry_backoff * 2**lease.failures * random.uniform(0.9, 1.1)
+        backoff = first * 2**lease.failures * random.uniform(0.9, 1.1)
         ledger.move(
             conn,
             [lease.job_id],
@@ -101,7 +127,7 @@ def _charge(ledger: Ledger, conn: sa.Connection, lease: Lease, error: Exception)
         )
 
 
-def _park(ledger: Ledger, conn: sa.Connection, leases: list[Lease], error: Unavailable) -> None:
+def _with_those_in_line(conn: sa.Connection, leases: list[Lease]) -> list[str]:
     # Jobs in line for the same step would each meet the same outage, one timeout at a time.
     in_line = sa.select(jobs.c.job_id).where(
         jobs.c.due_at.is_not(None),
@@ -110,7 +136,10 @@ def _park(ledger: Ledger, conn: sa.Connection, leases: list[Lease], error: Unava
         jobs.c.state != TaskState.RETRYING,
     )
     ids = [lease.job_id for lease in leases]
-    ids += conn.scalars(in_line.with_for_update(skip_locked=True))
+    return ids + list(conn.scalars(in_line.with_for_update(skip_locked=True)))
+
+
+def _park(ledger: Ledger, conn: sa.Connection, ids: Sequence[str], error: Unavailable) -> None:
     ledger.move(
         conn,
         ids,

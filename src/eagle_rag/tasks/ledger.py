@@ -3,17 +3,19 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
 from eagle_rag import telemetry
 from eagle_rag.config.deployment import Celery
-from eagle_rag.db import Database, after_commit, among, now
+from eagle_rag.db import AnySelect, Database, after_commit, among, now
 from eagle_rag.db.schema import dead_letters, job_log, jobs
 from eagle_rag.tasks.state import (
     ALLOWED_TRANSITIONS,
     LEASE_COLUMNS,
+    QUEUES,
     UNFINISHED,
     IllegalTransition,
     Lease,
@@ -23,7 +25,7 @@ from eagle_rag.tasks.state import (
 )
 
 _BATCH_JOBS = 200
-_IDLE = {"due_at": None, "lease_until": None, "parked_on": None, "published_at": None}
+_IDLE = {"due_at": None, "lease_until": None, "parked_on": None}
 NO_ERROR: Mapping[str, Any] = {"error_code": None, "error_message": None}
 # As an expression, or SQLite would scan the index of states instead of looking up the ids.
 STATE = jobs.c.state + ""
@@ -39,6 +41,8 @@ class Step:
     # Its jobs yield to those made up to this many seconds later: a priority that cannot starve.
     delay: float = 0
     batch_weight: int = 0  # light jobs run together, up to this weight in all
+    max_retries: int | None = None  # these two replace the settings
+    retry_backoff: float | None = None
 
 
 class Ledger:
@@ -47,19 +51,20 @@ class Ledger:
         self.steps: dict[str, Step] = {}
         # Called with the ids of jobs that ended or were revived, inside that transaction.
         self.on_outcome: list[Callable[[sa.Connection, Sequence[str]], None]] = []
-        # Called with the ids of jobs that wait for a worker, after the commit.
+        # Called with the queues in which jobs have come to wait, after the commit.
         self.on_waiting: list[Callable[[Sequence[str]], None]] = []
 
     def add(self, conn: sa.Connection, orders: Sequence[Order]) -> None:
         if not orders:
             return
         moment, trace = conn.execute(sa.select(now())).scalar_one(), telemetry.trace_context()
-        same = {"created_at": moment, "updated_at": moment, "due_at": moment, "trace": trace}
+        same = {"created_at": moment, "updated_at": moment, "trace": trace}
         rows = [
-            asdict(order)
+            {name: value for name, value in asdict(order).items() if name != "wait"}
             | same
             | {
                 "state": TaskState.PENDING,
+                "due_at": moment + order.wait,
                 "queue": self.steps[order.step].queue,
                 # Of jobs made together the heavy go first, so that none is left to run alone.
                 "rank": moment + self.steps[order.step].delay - order.weight / 1e9,
@@ -67,7 +72,7 @@ class Ledger:
             for order in orders
         ]
         conn.execute(jobs.insert(), rows)
-        self._announce(conn, [order.job_id for order in orders])
+        self._announce(conn, list({self.steps[order.step].queue for order in orders}))
 
     def claim(self, **wanted: str) -> list[Lease]:
         """Lease the next due job, and the light jobs that can run with it.
@@ -80,8 +85,9 @@ class Ledger:
             .order_by(jobs.c.rank)
             .with_for_update(skip_locked=True)
         )
+        known = among(jobs.c.step + "", self.steps)  # the rest are a newer release's or a plugin's
         with self.db.write() as conn:
-            first = conn.execute(due.filter_by(**wanted).limit(1)).first()
+            first = conn.execute(due.filter_by(**wanted).where(known).limit(1)).first()
             if first is None:
                 return []
             batch, room = [first], self.steps[first.step].batch_weight - first.weight
@@ -92,12 +98,15 @@ class Ledger:
                         batch.append(row)
                         room -= row.weight
             ids = [row.job_id for row in batch]
-            retrying = jobs.update().where(among(jobs.c.job_id, ids), STATE.in_(["RETRYING"]))
-            conn.execute(retrying.values(state=TaskState.PENDING))
+            self.end_backoff(conn, ids)
             until = now() + self.settings.lease
             stage = self.steps[first.step].stage
             self.move(conn, ids, stage, token=jobs.c.token + 1, lease_until=until)
         return [Lease(row.job_id, row.token + 1, *row[2:-1]) for row in batch]
+
+    def end_backoff(self, conn: sa.Connection, ids: Sequence[str]) -> None:
+        retrying = jobs.update().where(among(jobs.c.job_id, ids), STATE.in_(["RETRYING"]))
+        conn.execute(retrying.values(state=TaskState.PENDING))
 
     def renew(self, leases: Sequence[Lease]) -> bool:
         """Extend the leases. False if none is held any more."""
@@ -119,7 +128,7 @@ class Ledger:
             among(jobs.c.job_id, (lease.job_id for lease in leases)),
             jobs.c.lease_until.is_not(None),
         )
-        current = set(map(tuple, conn.execute(query.with_for_update() if lock else query)))
+        current = set(map(tuple, conn.execute(_locked(query) if lock else query)))
         return [lease for lease in leases if (lease.job_id, lease.token) in current]
 
     @contextmanager
@@ -176,7 +185,7 @@ class Ledger:
     ) -> list[str]:
         """Fail the matching jobs that are unfinished. The transaction must be exclusive."""
         query = sa.select(jobs.c.job_id).where(which, STATE.in_(UNFINISHED))
-        ids = list(conn.scalars(query.with_for_update()))
+        ids = list(conn.scalars(_locked(query)))
         self.fail(conn, ids, code, message)
         return ids
 
@@ -221,15 +230,16 @@ class Ledger:
         if state not in UNFINISHED:
             self._report(conn, ids)
         elif "due_at" in values:
-            self._announce(conn, ids)
+            self._announce(conn, [values["queue"]] if "queue" in values else QUEUES)
 
     def _report(self, conn: sa.Connection, ids: Sequence[str]) -> None:
         for listener in self.on_outcome:
             listener(conn, ids)
 
-    def _announce(self, conn: sa.Connection, ids: Sequence[str]) -> None:
-        def tell() -> None:
-            for listener in self.on_waiting:
-                listener(ids)
+    def _announce(self, conn: sa.Connection, queues: Sequence[str]) -> None:
+        for listener in self.on_waiting:
+            after_commit(conn, partial(listener, queues))
 
-        after_commit(conn, tell)
+
+def _locked(query: AnySelect) -> AnySelect:
+    return query.order_by(jobs.c.job_id).with_for_update()  # in one order, against deadlock

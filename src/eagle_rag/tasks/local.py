@@ -2,13 +2,14 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from eagle_rag.errors import Unavailable
-from eagle_rag.tasks.failure import expire, unpark
+from eagle_rag.tasks.failure import expire
 from eagle_rag.tasks.sweeper import Sweeper
+from eagle_rag.tasks.upkeep import Presence
 from eagle_rag.tasks.work import Executor
 from eagle_rag.telemetry import log
 
@@ -24,9 +25,11 @@ class LocalRunner:
         lock: Path,
         threads: int,
         on_stop: Callable[[], None],
+        plugins: Mapping[str, str] = {},
     ) -> None:
         self._executor, self._sweeper, self._ledger = executor, sweeper, executor.ledger
         self._lock, self._threads, self._on_stop = lock, threads, on_stop
+        self._presence = Presence(self._ledger, plugins)
         self._stop, self._wake = threading.Event(), threading.Event()
         self._supervisor: threading.Thread | None = None
         self._starting = threading.Lock()
@@ -66,10 +69,11 @@ class LocalRunner:
     def _lead(self, stop: threading.Event) -> None:
         # Whoever held the leases no longer holds the lock. With PostgreSQL, that proves nothing.
         expire(self._ledger, everything=self._ledger.db.embedded)
-        unpark(self._ledger, self._executor.probes)
+        self._sweeper.unpark()
+        self._presence.renew()
         self._tried.set()
         threads = [_spawn(self._work, stop) for _ in range(self._threads)]
-        threads += self._sweeper.start(stop)
+        threads += self._sweeper.start(stop, [*self._sweeper.chores, self._presence.renew])
         stop.wait()
         deadline = time.monotonic() + _GRACE
         for thread in threads:
@@ -77,6 +81,7 @@ class LocalRunner:
                 self._executor.interrupt()
                 thread.join(0.05)
         self._on_stop()
+        self._presence.leave()
 
     def _work(self, stop: threading.Event) -> None:
         while not stop.is_set():

@@ -65,6 +65,7 @@ class Order:
     content_id: int | None = None
     weight: int = 0  # about how many bytes it handles; light jobs run in batches
     payload: Mapping[str, Any] = field(default_factory=dict)
+    wait: float = 0  # seconds before it is due
 
 
 @dataclass(frozen=True, slots=True)

@@ -62,18 +62,16 @@ class Executor:
         self._running[id(work)] = work
         threading.Thread(target=self._beat, args=(work, ended), daemon=True).start()
         try:
-            with telemetry.span(leases[0].step, leases[0].trace):
+            with telemetry.shared_span(leases[0].step, [lease.trace for lease in leases]):
                 self._attempt(work)
-        except Unavailable as error:
-            log.warning("%s; the job will run again when its lease ends", error)
         finally:
             ended.set()
-            del self._running[id(work)]
+            self._running.pop(id(work), None)
 
     def interrupt(self) -> None:
         """Stop the steps in flight, and hand their jobs back without waiting for them."""
-        for work in list(self._running.values()):
-            if not work.halt.is_set():
+        for key in list(self._running):
+            if work := self._running.pop(key, None):
                 work.halt.set()
                 with suppress(Unavailable):
                     self.ledger.release(work.leases)
@@ -82,14 +80,31 @@ class Executor:
         try:
             self._functions[work.leases[0].step](work)
         except Exception as error:
-            if isinstance(error, Interrupted | LeaseLost):
-                self.ledger.release(work.leases)
-            else:
-                if not isinstance(error, EagleError):
-                    log.exception("%s raised", work.leases[0].step)
-                failure.handle(self.ledger, work.leases, error, self.probes)
-            for listener in self.on_cut_short:
-                listener(work.leases)
+            self._settle(work, None if isinstance(error, Interrupted | LeaseLost) else error)
+        except BaseException:  # a pool process that is told to end
+            self.interrupt()
+            raise
+
+    def _settle(self, work: Work, error: Exception | None) -> None:
+        """Record how a step was cut short, waiting for the database if that is what failed."""
+        if error and not isinstance(error, EagleError):
+            log.error("%s raised", work.leases[0].step, exc_info=error)
+        while True:
+            try:
+                if error:
+                    failure.handle(self.ledger, work.leases, error, self.probes)
+                else:
+                    self.ledger.release(work.leases)
+                for listener in self.on_cut_short:
+                    listener(work.leases)
+                return
+            except Unavailable as outage:
+                log.warning("%s", outage)
+                if id(work) not in self._running:
+                    return  # we are stopping; the leases will run out
+                if isinstance(error, Unavailable) and error.part == outage.part:
+                    error = Unavailable(error.part, error.reason, certain=True)
+                time.sleep(min(self.ledger.settings.lease / 4, 1))
 
     def _fail_one(self, lease: Lease, error: Exception) -> None:
         failure.handle(self.ledger, [lease], error, self.probes)

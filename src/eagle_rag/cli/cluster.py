@@ -1,0 +1,94 @@
+"""The `worker` and `migrate` commands."""
+
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from eagle_rag.cli import options, output
+from eagle_rag.errors import BadRequest
+
+if TYPE_CHECKING:
+    from eagle_rag.service import EagleRAG
+
+
+@click.command()
+@click.option(
+    "-Q", "--queue", "queues", multiple=True, metavar="QUEUE", help="Only this queue. Default: all."
+)
+@click.option(
+    "-c",
+    "--concurrency",
+    type=click.IntRange(1),
+    help="Share this many processes among the queues, instead of giving each its own.",
+)
+def worker(queues: tuple[str, ...], concurrency: int | None) -> int:
+    """Run jobs until stopped. With a broker, this is Celery."""
+    from eagle_rag import config
+    from eagle_rag.tasks.state import QUEUES
+
+    settings = config.load()
+    chosen = list(dict.fromkeys(name.strip() for names in queues for name in names.split(",")))
+    if unknown := [name for name in chosen if name not in QUEUES]:
+        raise BadRequest(f"There is no queue {unknown[0]!r}. Choose from: {', '.join(QUEUES)}.")
+    if not settings.celery.broker_url:
+        if chosen:
+            raise BadRequest("-Q needs celery.broker_url: without it, one process runs all jobs.")
+        return _work_here(concurrency or settings.cores)
+    from eagle_rag.tasks.pools import run_pools
+
+    sizes = {name: getattr(settings.celery.queues, name).concurrency for name in chosen or QUEUES}
+    return run_pools({",".join(sizes): concurrency} if concurrency else sizes)
+
+
+def _work_here(cores: int) -> int:
+    from eagle_rag.ops.logs import recording
+    from eagle_rag.service import EagleRAG
+
+    rag = EagleRAG(cores=cores)
+    with recording(rag.settings, echo=True), rag, suppress(KeyboardInterrupt):
+        rag.parts.db.probe()
+        rag.runner.start()
+        output.note("Running jobs. Ctrl-C stops, and loses nothing.")
+        while True:
+            time.sleep(3600)
+    return 0
+
+
+@click.command()
+@click.option(
+    "--wait",
+    type=click.FloatRange(0),
+    default=0,
+    metavar="SECONDS",
+    help="Keep trying for this long while a server is still starting.",
+)
+def migrate(wait: float) -> None:
+    """Make or upgrade the tables and collections, and check each server. Safe to repeat."""
+    from eagle_rag.errors import Unavailable
+
+    rag, deadline = options.service(), time.monotonic() + wait
+    while True:
+        try:
+            return _prepare(rag)
+        except Unavailable:
+            if time.monotonic() >= deadline:
+                raise
+            time.sleep(1)
+
+
+def _prepare(rag: "EagleRAG") -> None:
+    from eagle_rag.index.milvus import MilvusIndex
+
+    parts = rag.parts
+    parts.db.migrate()
+    parts.store.probe()
+    if isinstance(index := parts.index(rag.access.namespace), MilvusIndex):
+        index.prepare()
+    if "broker" in parts.probes:
+        parts.probes["broker"]()
+    output.note("Everything is up to date.")
+
+
+COMMANDS = [worker, migrate]

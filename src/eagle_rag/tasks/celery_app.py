@@ -1,0 +1,172 @@
+"""The Celery application: `celery -A eagle_rag.tasks.celery_app worker -Q knowhere_queue -c 8`."""
+
+import os
+import signal
+import threading
+import time
+import uuid
+from contextlib import ExitStack, suppress
+from importlib import import_module
+from typing import Any
+
+from celery import Task, signals
+from celery.concurrency.prefork import TaskPool
+from celery.utils.log import current_process_index
+
+from eagle_rag.catalog import bases
+from eagle_rag.errors import Unavailable
+from eagle_rag.ops.logs import recording
+from eagle_rag.service import EagleRAG
+from eagle_rag.tasks import upkeep
+from eagle_rag.tasks.broker import make_app
+from eagle_rag.tasks.dispatch import CeleryRunner
+from eagle_rag.tasks.ledger import Step
+from eagle_rag.tasks.state import Order
+from eagle_rag.telemetry import log
+
+_GRACE = 3  # seconds for a step to notice that its jobs were handed back
+_ABOUT = "EAGLE_RAG_WORKER"  # a pool that spawns, as on macOS, inherits only the environment
+
+# Celery's processes give the parallelism: each has one parser process and one encoder thread.
+_rag = EagleRAG(cores=1)
+_parts = _rag.parts
+ledger = _parts.ledger
+app = make_app(_rag.settings.celery, ledger.steps)
+app.set_default()
+app.conf.imports = _parts.plugins.celery_modules()
+_leaving, _idle = threading.Event(), threading.Event()
+_idle.set()
+_until_exit = ExitStack()
+
+
+class DeadLetterTask(Task):  # type: ignore[misc]
+    """A task whose retries and dead letter are the ledger's, and so outlive Redis."""
+
+    step: Step
+    carries_arguments = False
+
+    def run(self, job_id: str) -> None:
+        if _leaving.is_set():
+            return
+        _idle.clear()
+        try:
+            if leases := ledger.claim(queue=self.step.queue):
+                _runner().ring([self.step.queue])
+                _parts.executor.run(leases)
+        except Unavailable as error:
+            log.warning("%s; a sweep will call for the job again", error)
+        finally:
+            _idle.set()
+
+    def apply_async(self, args: Any = None, kwargs: Any = None, **options: Any) -> Any:
+        """A call of a `with_retry` function becomes a job. The result's id is the job's."""
+        if not self.carries_arguments:
+            return super().apply_async(args, kwargs, **options)
+        base, job_id = bases.ensure(_parts.db, _rag.access, bases.DEFAULT), uuid.uuid4().hex
+        payload = {"args": list(args or ()), "kwargs": dict(kwargs or {})}
+        wait = options.get("countdown") or 0
+        with _parts.db.write() as conn:
+            order = Order(job_id, "task", self.name, base.id, payload=payload, wait=wait)
+            ledger.add(conn, [order])
+        return self.AsyncResult(job_id)
+
+
+def add_task(step: Step, function: Any = None) -> Task:
+    """Give a step its Celery task, and register its function if it is a new one."""
+    if function:
+        _parts.executor.register(step, function)
+    about = {"name": step.name, "queue": step.queue, "step": step}
+    made = type("Step", (DeadLetterTask,), about | {"carries_arguments": bool(function)})
+    return app.register_task(made())
+
+
+for _step in ledger.steps.values():
+    add_task(_step)
+
+
+@app.task(name="eagle_rag.admin.metrics.sample_queue_metrics")  # type: ignore[untyped-decorator]
+def sample_queue_metrics() -> None:
+    upkeep.sample_queue_metrics(ledger)
+
+
+app.conf.beat_schedule = {
+    "sample-queue-metrics": {
+        "task": sample_queue_metrics.name,
+        "schedule": float(upkeep.SAMPLE_SECONDS),
+        "options": {"expires": upkeep.SAMPLE_SECONDS},
+    }
+}
+
+
+def _runner() -> CeleryRunner:
+    assert isinstance(_rag.runner, CeleryRunner)
+    return _rag.runner
+
+
+def _presence() -> upkeep.Presence:
+    name, *queues = os.environ[_ABOUT].split()
+    return upkeep.Presence(ledger, _parts.plugins.versions(), queues, name)
+
+
+def _sweep() -> None:
+    _runner().start()
+    _parts.sweeper.start(_leaving, [*_parts.sweeper.chores, _presence().renew])
+
+
+def _hand_back() -> None:
+    _leaving.wait()
+    deadline = time.monotonic() + _GRACE
+    while not _idle.is_set():
+        _parts.executor.interrupt()  # again and again, as a claim may have been on its way
+        if not _idle.wait(0.05) and time.monotonic() > deadline:
+            os._exit(0)
+
+
+def _on_setup(instance: Any, **_: Any) -> None:
+    os.environ[_ABOUT] = " ".join([instance.hostname, *app.amqp.queues.consume_from])
+    _until_exit.enter_context(recording(_rag.settings, echo=True))
+    for module in ("pymilvus", "psycopg"):  # once, for all the children to share
+        with suppress(ImportError):
+            import_module(module)
+
+    def on_shutting_down(**_: Any) -> None:
+        _leaving.set()
+        if isinstance(instance.pool, TaskPool):
+            for pid in instance.pool.info["processes"]:
+                with suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGUSR2)
+        else:
+            threading.Thread(target=_parts.executor.interrupt, daemon=True).start()
+
+    def on_ready(**_: Any) -> None:
+        if not isinstance(instance.pool, TaskPool):
+            _sweep()
+
+    signals.worker_shutting_down.connect(on_shutting_down, weak=False)
+    signals.worker_ready.connect(on_ready, weak=False)
+
+
+def _on_child_init(**_: Any) -> None:
+    """The parent forks again whenever a child dies, so it holds no thread, channel or model."""
+    if not current_process_index():
+        return  # the solo pool: there is no child
+    _until_exit.enter_context(recording(_rag.settings, echo=True))  # if it was spawned
+    signal.signal(signal.SIGUSR2, lambda *_: _leaving.set())
+    threading.Thread(target=_hand_back, daemon=True).start()
+    if current_process_index() == 1:
+        _sweep()
+    else:
+        _parts.sweeper.start(_leaving, [_parts.sandbox.trim])
+
+
+def _on_exit(**_: Any) -> None:
+    if not current_process_index():
+        _presence().leave()
+    _rag.close()
+    _until_exit.close()
+
+
+signals.celeryd_after_setup.connect(_on_setup)
+signals.worker_process_init.connect(_on_child_init)
+signals.worker_process_shutdown.connect(_on_exit)
+signals.worker_shutdown.connect(_on_exit)
