@@ -6,10 +6,11 @@ from PIL import Image, ImageOps
 
 from eagle_rag import parsing
 from eagle_rag.config.parsing import Parsing
-from eagle_rag.errors import NotFound
+from eagle_rag.errors import BadFile, NotFound
 from tests import samples
 from tests.parsing.office_samples import FILES
-from tests.parsing.reading import read
+from tests.parsing.reading import read, read_text
+from tests.parsing.test_mail import message
 from tests.parsing.test_pdf import PROSE, SEQUEL, drawn, ink_box, write
 
 NOTICE = "The ferry will not sail on Monday, because the landing stage is being repaired after the storm."  # noqa: E501
@@ -25,6 +26,14 @@ def test_a_scan_is_read_and_boxed_whichever_way_up(tmp_path, turn):
 
 def test_chinese():
     assert "渡轮周一停航" in read(FILES / "chinese.png", ocr=True).text
+
+
+def test_a_page_in_an_unknown_script_is_not_passed_off_as_read(tmp_path):
+    with pytest.raises(BadFile, match="script"):
+        read(FILES / "korean.png", ocr=True)
+    mail = message("rota", FILES / "korean.png")
+    (problem,) = read_text(tmp_path, "a.eml", mail.as_bytes()).problems
+    assert problem.part == "korean.png"
 
 
 def test_typed_text_is_not_repeated(tmp_path):

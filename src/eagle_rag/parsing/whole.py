@@ -31,11 +31,16 @@ class _Gathered:
     passages: list[Passage] = field(default_factory=list)
     recognised: list[Passage] = field(default_factory=list)
     problems: list[Problem] = field(default_factory=list)
+    illegible: list[Problem] = field(default_factory=list)
     scans: int = 0
 
     def scan(self, read: Callable[[], list[Passage]], *place: str) -> None:
         if self.scans in self.due:
-            self.recognised += _under(read(), *place)
+            try:
+                with refusals.blaming_the_file():
+                    self.recognised += _under(read(), *place)
+            except BadFile as error:
+                self.illegible.append(Problem(error.message, part=" > ".join(place) or "a picture"))
         self.scans += 1
 
 
@@ -46,7 +51,12 @@ def read(path: Path, survey: Survey, settings: Parsing, resume: Mapping[str, Any
     reading = _read(path, survey, gathered, ())
     after = {"attached": True, "scan": due.stop} if due.stop < gathered.scans else None
     if first is not None:
-        return Reading(gathered.recognised, pages_read=reading.pages_read, resume=after)
+        return Reading(
+            gathered.recognised,
+            problems=gathered.illegible,
+            pages_read=reading.pages_read,
+            resume=after,
+        )
     passages = [*reading.passages, *gathered.passages]
     if not (passages or reading.scans or gathered.scans or gathered.problems or survey.pages):
         raise refusals.empty()

@@ -59,7 +59,7 @@ def paragraphs(root: Element) -> Iterator[str]:
 
 
 def rewritten(package: ZipFile, changed: Mapping[str, Element]) -> bytes:
-    """Copy a package with some parts changed, and with each picture or film replaced by its name."""
+    """Copy a package with some parts changed, and each picture or film replaced by its name."""
     out = io.BytesIO()
     with ZipFile(out, "w") as copy:
         for name in dict.fromkeys(package.namelist()):

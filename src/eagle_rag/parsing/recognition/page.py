@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 from PIL.Image import Image
 
+from eagle_rag.errors import BadFile
 from eagle_rag.parsing import paragraphs
 from eagle_rag.parsing.blocks import Block
 from eagle_rag.parsing.layout import Line
@@ -31,6 +32,7 @@ def blocks_in(picture: Image, page: int | None, known: str) -> list[Block]:
     turn = cmath.rect(1, angle)
     indexed = _Indexed(known)
     pieces = []
+    legible = []  # for each long line, whether it was read
     for found in strips:
         strip = _along(found, angle)
         text, confidence = reader.read(strip)
@@ -38,8 +40,16 @@ def blocks_in(picture: Image, page: int | None, known: str) -> list[Block]:
             # A label across the page's lines may run up or down.
             other = reader.read(replace(strip, angle=strip.angle + math.pi))
             text, confidence = max((text, confidence), other, key=lambda read: read[1])
+        if strip.length > 6 * strip.height:
+            legible.append(confidence >= _LEGIBLE and len(text) > 0.4 * strip.length / strip.height)
         if confidence >= (_LEGIBLE if len(text) > 2 else 0.85) and not indexed.holds(text):
             pieces.append(_upright(text, strip, angle))
+    if len(legible) >= 4 and sum(legible) < 0.2 * len(legible):
+        raise BadFile(
+            "unsupported",
+            "The scan is too blurred, or in a script other than Latin, Chinese or Japanese. "
+            "Scan it again, or send a copy with a text layer.",
+        )
 
     def shown(box: Box) -> Box:
         corners = [complex(x, y) * turn for x in box[::2] for y in box[1::2]]
