@@ -15,6 +15,7 @@ from eagle_rag.db.schema import contents, documents, facts, jobs, knowledge_base
 from eagle_rag.errors import BadRequest, Conflict
 from eagle_rag.kb import phases
 from eagle_rag.kb.facts import of_syncs
+from eagle_rag.kb.rebuild import SUPERSEDED
 from eagle_rag.records import Listing, Routing
 
 
@@ -83,6 +84,32 @@ class KnowledgeBases(phases.Caller):
             job_id = phases.order(self._parts, conn, phases.DELETE, base.id)
         return self._follow(job_id, wait, on_progress)
 
+    def rebuild(
+        self,
+        name: str = bases.DEFAULT,
+        *,
+        reparse: bool = False,
+        wait: bool = True,
+        on_progress: phases.Report | None = None,
+    ) -> Job:
+        """Index the stored chunks again, with the configured model. Searches go on meanwhile.
+
+        With `reparse`, the originals are then parsed again too.
+        """
+        base, target = self._existing(name), self._parts.encoder_record()
+        asked: dict[str, Any] = {"encoder": target, "reparse": reparse}
+        running = sa.select(*jobs.c["job_id", "payload"])
+        with self._db.write(exclusive=True) as conn:
+            for other in conn.execute(
+                running.where(phases.unfinished(phases.REBUILD, base.id))
+            ).all():
+                if other.payload != asked:
+                    # One that aims at the same model hands its vectors on.
+                    code = "superseded" if other.payload["encoder"] == target else "cancelled"
+                    self._parts.ledger.fail(conn, [other.job_id], code, SUPERSEDED)
+            job_id = phases.order(self._parts, conn, phases.REBUILD, base.id, **asked)
+        return self._follow(job_id, wait, on_progress)
+
     def _existing(self, name: str) -> bases.Base:
         with self._db.read() as conn:
             found = bases.named(conn, self._access, [name])
@@ -95,13 +122,15 @@ class KnowledgeBases(phases.Caller):
         statuses: dict[int, Counter[str]] = defaultdict(Counter)
         groups = contents.c["kb_id", "status"]
         counts = sa.select(*groups, sa.func.count()).group_by(*groups).where(mine)
-        for kb_id, status, number in conn.execute(
-            counts.join(documents, documents.c.latest_id == contents.c.id)
-        ):
+        counts = counts.join(documents, documents.c.latest_id == contents.c.id)
+        for kb_id, status, number in map(tuple, conn.execute(counts)):
             statuses[kb_id][status] = number
         sums = sa.select(contents.c.kb_id, *map(sa.func.sum, contents.c["chunks", "size"]))
         sums = sums.where(mine, contents.c.status != DELETED).group_by(contents.c.kb_id)
-        sizes = {kb_id: (int(chunks), int(size)) for kb_id, chunks, size in conn.execute(sums)}
+        sizes = {
+            kb_id: (int(chunks), int(size))
+            for kb_id, chunks, size in map(tuple, conn.execute(sums))
+        }
         configured = self._parts.encoder_record()
 
         def described(row: AnyRow) -> KnowledgeBase:

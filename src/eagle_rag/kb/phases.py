@@ -67,8 +67,8 @@ class Slice:
                 reason = conn.scalar(sa.select(outages.c.reason).filter_by(part=part))
                 raise Unavailable(part, reason or "other jobs wait for it", certain=True)
         total = max(left, self.last.total)
-        pause = min(max(self.last.place or 0, 0.03) * 1.5, 2)
-        return More(pause, total - left, total, pause) if left else None
+        pause = self.notes["pause"] = min(self.notes.get("pause", 0.03) * 1.3, 2)
+        return More(self.last.place, total - left, total, pause) if left else None
 
 
 Phase = Callable[[Slice], More | None]

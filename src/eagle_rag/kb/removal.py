@@ -4,7 +4,9 @@ import sqlalchemy as sa
 
 from eagle_rag.catalog.contents import DELETED, retire
 from eagle_rag.db.schema import contents, jobs
+from eagle_rag.errors import Fatal
 from eagle_rag.kb.phases import More, Slice
+from eagle_rag.tasks.state import TaskState
 
 _SLICE = 1000
 
@@ -21,8 +23,21 @@ def _retire_contents(job: Slice) -> More | None:
     return More(None, done, done + rest) if rest else None
 
 
-def _await_purges(job: Slice) -> More | None:
-    return job.after(jobs.c.kind == "purge", jobs.c.kb_id == job.base.id)
+def await_purges(job: Slice, which: sa.ColumnElement[bool]) -> More | None:
+    """Wait for the matching purges. If one has failed, so does this job: its text is on disk."""
+    purges = (jobs.c.kind == "purge") & which
+    if waiting := job.after(purges):
+        return waiting
+    left = sa.select(jobs.c.job_id).join(contents, contents.c.id == jobs.c.content_id)
+    with job.parts.db.read() as conn:
+        if failed := conn.scalar(left.where(purges, jobs.c.state == TaskState.FAILED).limit(1)):
+            advice = "Run `eagle-rag verify --repair`, then retry this job."
+            raise Fatal("not_purged", f"The purge {failed} failed. {advice}")
+    return None
 
 
-PHASES = (_retire_contents, _await_purges)
+def _await_own_purges(job: Slice) -> More | None:
+    return await_purges(job, jobs.c.kb_id == job.base.id)
+
+
+PHASES = (_retire_contents, _await_own_purges)

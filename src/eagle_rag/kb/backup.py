@@ -1,0 +1,140 @@
+"""Copy everything as it is at one moment, while work goes on. Deleted documents are left out."""
+
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping
+from contextlib import closing, contextmanager
+from importlib.metadata import version
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from eagle_rag.catalog.contents import INGEST_KINDS
+from eagle_rag.db import Database, schema
+from eagle_rag.db.schema import chunks, contents, jobs, knowledge_bases
+from eagle_rag.errors import NotFound
+from eagle_rag.kb import archive, facts, phases, scratch, walk
+from eagle_rag.parts import Parts
+from eagle_rag.tasks.state import UNFINISHED
+
+Copying = Callable[[str, int, int], None]
+"""Told what is being copied, and how many of how many are done."""
+
+_ROWS = 2000
+_BASES = knowledge_bases.c.name.is_not(None)
+_BASE_IDS = sa.select(knowledge_bases.c.id).where(_BASES)
+_CONTENTS = walk.LIVE & (contents.c.kb_id + 0).in_(_BASE_IDS)
+_CONTENT_IDS = sa.select(contents.c.id).where(_CONTENTS)
+_CHUNKS = walk.owner().in_(_CONTENT_IDS)
+_JOBS = sa.or_(
+    jobs.c.kind.in_(INGEST_KINDS) & jobs.c.content_id.in_(_CONTENT_IDS),
+    jobs.c.step.in_([phases.REBUILD.name, phases.DROP.name])
+    & jobs.c.state.in_(UNFINISHED)
+    & jobs.c.kb_id.in_(_BASE_IDS),
+)
+_JOB_IDS = sa.select(jobs.c.job_id).where(_JOBS)
+
+# In the order of their foreign keys. The other tables describe the running system.
+TABLES: Mapping[sa.Table, sa.ColumnElement[bool]] = {
+    knowledge_bases: _BASES,
+    contents: _CONTENTS,
+    schema.documents: sa.true(),
+    schema.facets: sa.true(),
+    schema.keywords: schema.keywords.c.content_id.in_(_CONTENT_IDS),
+    chunks: _CHUNKS,
+    schema.vectors: sa.exists().where(chunks.c.digest == schema.vectors.c.digest, _CHUNKS),
+    jobs: _JOBS,
+    schema.job_log: schema.job_log.c.job_id.in_(_JOB_IDS),
+    schema.dead_letters: schema.dead_letters.c.job_id.in_(_JOB_IDS),
+    schema.api_keys: sa.true(),
+    schema.facts: facts.of_syncs(),
+}
+
+
+def batches(conn: sa.Connection, table: sa.Table) -> Iterator[list[dict[str, Any]]]:
+    query = table.select().where(TABLES[table]).execution_options(yield_per=_ROWS)
+    with conn.execute(query) as result:
+        yield from ([dict(row) for row in rows] for rows in result.mappings().partitions())
+
+
+def count(conn: sa.Connection, table: sa.Table) -> int:
+    query = sa.select(sa.func.count()).select_from(table).where(TABLES[table])
+    return conn.execute(query).scalar_one()
+
+
+def stream(parts: Parts, report: Copying) -> Generator[bytes]:
+    writer = archive.Writer()
+    lost: set[int] = set()
+    with scratch.folder(parts.settings.home) as folder:
+        manifest = None
+        # A purge may take an original that the snapshot still names. Then try a later snapshot:
+        # only the originals that came meanwhile are left to copy, so each try is shorter.
+        while manifest is None:
+            with _snapshot(parts.db) as conn:
+                if (yield from _add_originals(parts, conn, writer, lost, report)):
+                    manifest = _copy_tables(conn, folder, len(lost), report)
+        size = (folder / archive.DATABASE).stat().st_size
+        with (folder / archive.DATABASE).open("rb") as file:
+            for piece in writer.add(archive.DATABASE, iter(lambda: file.read(archive.PIECE), b"")):
+                report("Packing", file.tell(), size)
+                yield piece
+    yield from writer.end(manifest.model_copy(update={"sha256": writer.sha256}))
+
+
+@contextmanager
+def _snapshot(db: Database) -> Iterator[sa.Connection]:
+    with db.read() as conn:
+        if db.embedded:
+            conn.exec_driver_sql("BEGIN")
+        else:
+            conn.execution_options(isolation_level="REPEATABLE READ")
+            conn.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = 0")
+        yield conn
+
+
+def _add_originals(
+    parts: Parts, conn: sa.Connection, writer: archive.Writer, lost: set[int], report: Copying
+) -> Generator[bytes, None, bool]:
+    """Returns whether the file now has each original of the snapshot that the store ever will."""
+    query = sa.select(*contents.c["id", "blob"]).where(_CONTENTS, contents.c.blob.is_not(None))
+    wanted, complete = conn.execute(query.order_by(contents.c.id)).all(), True
+    for done, (content_id, blob) in enumerate(wanted):
+        if archive.original(content_id) in writer.sha256:
+            continue
+        report("Copying originals", done, len(wanted))
+        pieces = parts.store.stream(blob)
+        try:
+            first = next(pieces, b"")
+        except NotFound:
+            with parts.db.read() as present:
+                if walk.live(present, [content_id]):
+                    lost.add(content_id)
+                else:
+                    complete = False
+            continue
+        yield from writer.add(archive.original(content_id), chain([first], pieces), pack=False)
+    return complete
+
+
+def _copy_tables(conn: sa.Connection, folder: Path, lost: int, report: Copying) -> archive.Manifest:
+    counts, done = {table: count(conn, table) for table in TABLES}, 0
+    with closing(Database(None, folder)) as copy:
+        copy.migrate()
+        for table in TABLES:
+            for rows in batches(conn, table):
+                with copy.write() as target:
+                    target.execute(table.insert(), rows)
+                report("Copying the database", done := done + len(rows), sum(counts.values()))
+    # Jobs outlive their contents, so they know the highest id that was ever given out.
+    highest = (sa.func.max(contents.c.id), sa.func.max(jobs.c.content_id))
+    return archive.Manifest(
+        format=archive.FORMAT,
+        written_by=version("eagle-rag"),
+        created_at=time.time(),
+        documents=counts[schema.documents],
+        chunks=counts[chunks],
+        missing_originals=lost,
+        last_content_id=max(conn.scalar(sa.select(column)) or 0 for column in highest),
+        sha256={},
+    )

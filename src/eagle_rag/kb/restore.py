@@ -1,0 +1,117 @@
+"""Load a backup into an empty deployment, all of it or nothing."""
+
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import IO
+
+import sqlalchemy as sa
+
+from eagle_rag.catalog import bases
+from eagle_rag.db import Database, now, schema, upsert
+from eagle_rag.db.schema import contents, jobs, knowledge_bases
+from eagle_rag.errors import Conflict, Unavailable
+from eagle_rag.kb import archive, backup, recovery, scratch
+from eagle_rag.parts import Parts
+from eagle_rag.tasks.state import UNFINISHED
+
+
+def refuse_to_overwrite(conn: sa.Connection) -> None:
+    own = sa.select(knowledge_bases.c.id).where(knowledge_bases.c.name != bases.DEFAULT)
+    if conn.scalar(sa.select(contents.c.id).limit(1)) or conn.scalar(own.limit(1)):
+        raise Conflict(
+            "There are documents or knowledge bases here already, and a restore overwrites "
+            "nothing. Point EAGLE_RAG_HOME, or database.url, at an empty one."
+        )
+
+
+def restore(
+    parts: Parts, file: IO[bytes], namespace: str, report: backup.Copying
+) -> dict[str, str]:
+    """Returns, by namespace, the job that writes its index. `namespace` always has one."""
+    reader = archive.Reader(file)
+    with parts.db.read() as conn:
+        refuse_to_overwrite(conn)
+    with scratch.folder(parts.settings.home) as folder:
+        reader.extract(archive.DATABASE, folder / archive.DATABASE)
+        with closing(Database(None, folder)) as copy, copy.read() as source:  # this upgrades it
+            blobs: dict[int, str] = {}
+            committing = False
+            try:
+                _store_originals(parts, reader, source, folder / "original", blobs, report)
+                with parts.db.write(exclusive=True) as conn:
+                    refuse_to_overwrite(conn)
+                    _load(conn, source, blobs, report)
+                    _continue_ids(conn, reader.manifest.last_content_id)
+                    job_ids = _order_indexes(parts, conn, namespace)
+                    committing = True
+            finally:
+                if not committing:
+                    with suppress(Unavailable):  # `verify` finds what is left
+                        parts.store.delete(list(blobs.values()))
+    return job_ids
+
+
+def _store_originals(
+    parts: Parts,
+    reader: archive.Reader,
+    source: sa.Connection,
+    spool: Path,
+    blobs: dict[int, str],
+    report: backup.Copying,
+) -> None:
+    """Under new keys, as the deployment that was backed up may use the same store."""
+    ids = source.scalars(sa.select(contents.c.id).where(contents.c.blob.is_not(None))).all()
+    for done, content_id in enumerate(ids):
+        report("Copying originals", done, len(ids))
+        if archive.original(content_id) in reader.manifest.sha256:
+            reader.extract(archive.original(content_id), spool)
+            with spool.open("rb") as data:
+                blobs[content_id] = parts.store.put(data)
+
+
+def _load(
+    conn: sa.Connection, source: sa.Connection, blobs: dict[int, str], report: backup.Copying
+) -> None:
+    # Keys stay: one of them may be making this call.
+    for table in reversed([table for table in backup.TABLES if table is not schema.api_keys]):
+        conn.execute(table.delete())
+    done, total = 0, sum(backup.count(source, table) for table in backup.TABLES)
+    for table in backup.TABLES:
+        insert = upsert(conn, table)
+        for rows in backup.batches(source, table):
+            if table is contents:
+                for row in rows:
+                    row["blob"] = row["blob"] and blobs.get(
+                        row["id"], f"originals/lost/{row['id']}"
+                    )
+            conn.execute(
+                insert.on_conflict_do_nothing() if table is schema.api_keys else insert, rows
+            )
+            report("Loading the database", done := done + len(rows), total)
+    due = {"due_at": now(), "lease_until": None, "parked_on": None, "published_at": None}
+    conn.execute(jobs.update().where(jobs.c.state.in_(UNFINISHED)).values(due))
+
+
+def _continue_ids(conn: sa.Connection, last_content_id: int) -> None:
+    """New rows must get ids beyond the loaded ones, and beyond those of deleted contents."""
+    if conn.dialect.name == "sqlite":
+        last = "(SELECT max(seq) FROM sqlite_sequence WHERE name = 'contents')"
+        highest = max(last_content_id, conn.exec_driver_sql(f"SELECT {last}").scalar() or 0)
+        conn.exec_driver_sql("DELETE FROM sqlite_sequence WHERE name = 'contents'")
+        conn.exec_driver_sql("INSERT INTO sqlite_sequence VALUES ('contents', ?)", (highest,))
+        return
+    for table in backup.TABLES:
+        if (column := table.autoincrement_column) is not None:
+            sequence = sa.func.pg_get_serial_sequence(table.name, column.name)
+            floor = last_content_id if table is contents else 0
+            highest_id = sa.func.greatest(sa.func.max(column), sa.func.nextval(sequence), floor)
+            conn.execute(sa.select(sa.func.setval(sequence, highest_id)))
+
+
+def _order_indexes(parts: Parts, conn: sa.Connection, own: str) -> dict[str, str]:
+    """What an index holds from before is thrown away: its keys meant other chunks."""
+    for namespace in {own, *(base.namespace for base in bases.every(conn))}:
+        new = {"namespace": namespace, "name": bases.DEFAULT, "created_at": now()}
+        conn.execute(upsert(conn, knowledge_bases).values(new).on_conflict_do_nothing())
+    defaults = [base for base in bases.every(conn) if base.name == bases.DEFAULT]
+    return {base.namespace: recovery.order(parts, conn, base, reset=True) for base in defaults}

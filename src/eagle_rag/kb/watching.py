@@ -1,0 +1,48 @@
+"""When a watched folder is worth another look."""
+
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from eagle_rag.telemetry import log
+
+_TICK = 500  # milliseconds
+_WITHOUT_EVENTS = 10  # seconds between looks while the system cannot watch the folder
+
+
+def occasions(root: Path, home: Path, rescan: float, stop: threading.Event) -> Iterator[None]:
+    """Yield once the watch has begun, after each burst of events, and every `rescan` seconds."""
+    import watchfiles
+
+    def matters(_: watchfiles.Change, path: str) -> bool:
+        return not Path(path).is_relative_to(home)  # or each sync would cause the next
+
+    while not stop.is_set():
+        watched, due = _inode(root), 0.0
+        try:
+            for events in watchfiles.watch(
+                root,
+                watch_filter=matters,
+                stop_event=stop,
+                rust_timeout=_TICK,
+                yield_on_timeout=True,
+                ignore_permission_denied=True,
+            ):
+                if events or time.monotonic() >= due:
+                    yield
+                    due = time.monotonic() + rescan
+                if _inode(root) != watched:
+                    break  # mounted or made anew, so the watch is on a folder that has gone
+        except (OSError, RuntimeError) as error:
+            log.info("no events from the folder (%s); scanning it instead", error)
+            yield
+            stop.wait(min(rescan, _WITHOUT_EVENTS))
+
+
+def _inode(path: Path) -> tuple[int, int] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
