@@ -7,24 +7,26 @@ from typing import Any
 
 from eagle_rag import parsing
 from eagle_rag.config import Settings
-from eagle_rag.config.parsing import Parsing
+from eagle_rag.parsing import knowhere
 from eagle_rag.plugins import Parser, hookimpl
 from eagle_rag.records import Reading, Survey
 
 
 @dataclass(frozen=True, slots=True)
 class _Parser:
-    settings: Parsing
+    settings: Settings
 
     def survey(self, path: Path, name: str) -> Survey:
-        return parsing.survey(path, name, self.settings)
+        return parsing.survey(path, name, self.settings.parsing)
 
     def read(
         self, path: Path, name: str, survey: Survey, resume: Mapping[str, Any] | None
     ) -> Reading:
-        return parsing.read(path, name, survey, self.settings, resume)
+        if knowhere.takes(survey, resume, self.settings.knowhere):
+            return knowhere.read(path, name, survey, self.settings.knowhere, resume)
+        return parsing.read(path, name, survey, self.settings.parsing, resume)
 
 
 @hookimpl
 def parse(settings: Settings) -> Parser:
-    return _Parser(settings.parsing)
+    return _Parser(settings)

@@ -11,7 +11,7 @@ import sqlalchemy as sa
 
 from eagle_rag import parsing, steps
 from eagle_rag.catalog import bases
-from eagle_rag.catalog.contents import INGEST_KINDS, relabel, retire
+from eagle_rag.catalog.contents import INGEST_KINDS, relabel, retire, settle
 from eagle_rag.db import AnyRow, now
 from eagle_rag.db.schema import contents, documents, jobs
 from eagle_rag.errors import BadFile, Fatal, Unavailable
@@ -82,11 +82,16 @@ def _is_html(parts: Parts, work: Work, got: download.Download, path: Path) -> bo
 
 def _keep(parts: Parts, lease: Lease, got: download.Download, content: dict[str, Any]) -> bool:
     """Record the bytes, and return whether they were new."""
-    same = sa.select(*contents.c["id", "searchable"])
+    same = sa.select(*contents.c["id", "searchable", "job_id", "problems"])
     with parts.ledger.fenced([lease], exclusive=True) as conn:
         twin = conn.execute(same.filter_by(kb_id=lease.kb_id, sha256=content["sha256"])).first()
         if twin:
             _join(parts, conn, lease, twin)
+            # What its scripts lacked before may have come now, or the reverse.
+            problems = [p for p in twin.problems if p["part"] != _SCRIPTED] + content["problems"]
+            if problems != twin.problems:
+                conn.execute(contents.update().filter_by(id=twin.id).values(problems=problems))
+                settle(conn, [twin.job_id])
             return False
         conn.execute(contents.update().filter_by(id=lease.content_id).values(content))
         payload = {**lease.payload, "fetched": {"url": got.url, "private": got.private}}

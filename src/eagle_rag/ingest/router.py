@@ -1,4 +1,4 @@
-"""The first step: find out what a file is, and refuse early what cannot be read."""
+"""The first step: fetch a URL, find out what a file is, and refuse early what cannot be read."""
 
 from dataclasses import asdict
 
@@ -15,6 +15,11 @@ from eagle_rag.tasks.work import Work
 
 def ingest_router(parts: Parts, work: Work) -> None:
     known = stored.contents_of(parts, work.leases)
+    first = work.leases[0]
+    if known[first.content_id].blob is None:  # a URL, which is too heavy for a batch
+        from eagle_rag.ingest.fetch import fetch
+
+        return fetch(parts, work, known[first.content_id].name)
 
     def survey(lease: Lease) -> Survey:
         with stored.file_of(parts, known[lease.content_id]) as file:

@@ -1,4 +1,4 @@
-"""The `:visual` sub-job, which reads the pages that are pictures. It never holds up the text."""
+"""The `:visual` sub-job: OCR, then the tiles of visual search. It never holds up the text."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,6 +7,7 @@ from eagle_rag.catalog import bases
 from eagle_rag.catalog.contents import publish
 from eagle_rag.db.schema import contents
 from eagle_rag.ingest import isolated, stored
+from eagle_rag.parsing import tiles
 from eagle_rag.parts import Parts
 from eagle_rag.records import Survey
 from eagle_rag.tasks.state import Lease, Order
@@ -19,15 +20,23 @@ def sub_job(
     parts: Parts, base: bases.Base, lease: Lease, survey: Survey, scans: bool
 ) -> list[Order]:
     """The sub-job that a parsed file needs, if any."""
-    if not scans:
+    shows = _wants_tiles(parts, base) and (
+        survey.renders or survey.format == "html" or tiles.has_figures(survey)
+    )
+    if not (scans or shows):
         return []
-    name = f"{lease.job_id}:visual"
-    return [Order(name, "visual", steps.OCR.name, base.id, lease.content_id, lease.weight)]
+    name, step = f"{lease.job_id}:visual", steps.OCR if scans else steps.TILES
+    work = (lease.content_id, lease.weight, lease.payload)
+    return [Order(name, "visual", step.name, base.id, *work)]
 
 
 def after_embedding(parts: Parts, base: bases.Base) -> str:
     """The sub-job's step once its OCR text has vectors."""
-    return steps.VERIFY.name
+    return (steps.TILES if _wants_tiles(parts, base) else steps.VERIFY).name
+
+
+def _wants_tiles(parts: Parts, base: bases.Base) -> bool:
+    return parts.visual_encoder is not None and base.routing != "text"
 
 
 def pixelrag_build(parts: Parts, work: Work) -> None:

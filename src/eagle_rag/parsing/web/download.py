@@ -62,7 +62,7 @@ def download(
     except TimeoutError:
         limit = f"{settings.urls.timeout:g} s (urls.timeout)"
         raise FetchFailed(f"The download took over {limit}.") from None
-    except (httpx.InvalidURL, UnicodeError, OverflowError):
+    except (httpx.InvalidURL, UnicodeError):
         raise Fatal("bad_url", "The URL, or one that it leads to, is not valid.") from None
     except httpx.HTTPError as error:
         raise _explained(error) from None

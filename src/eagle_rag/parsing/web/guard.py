@@ -54,6 +54,8 @@ class GuardedTransport(httpx.AsyncHTTPTransport):
         host = request.url.raw_host.decode("ascii")
         if request.url.scheme not in ("http", "https"):
             raise Fatal("bad_url", f"It leads to a {request.url.scheme}: URL, which is not read.")
+        if not 0 <= (request.url.port or 0) <= 65535:
+            raise httpx.InvalidURL("no such port")
         *earlier, last = await self._addresses(host)
         for address in earlier:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
