@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -50,16 +50,25 @@ def of_page(path: Path, survey: Survey, page: int) -> list[Tile]:
 @blaming_the_file()
 def of_figures(path: Path, survey: Survey, start: int) -> tuple[list[Tile], int | None]:
     """Some figures from number `start` on, and the number at which to go on, if any."""
+    found = list(islice(_figures(path, survey, start), _FIGURES_AT_ONCE))
+    return [tile for _, tile in found], found[-1][0] + 1 if len(found) == _FIGURES_AT_ONCE else None
+
+
+@blaming_the_file()
+def again(path: Path, survey: Survey, page: int | None, place: int) -> bytes | None:
+    """One tile's PNG, by its place among those of its page, or else among all the figures."""
+    figures = (tile for _, tile in _figures(path, survey, 0))
+    tiles = of_page(path, survey, page) if survey.renders and page else figures
+    return next((tile.png for tile in islice(tiles, place, None)), None)
+
+
+def _figures(path: Path, survey: Survey, start: int) -> Iterator[tuple[int, Tile]]:
     from eagle_rag.parsing import embedded, views
 
-    tiles: list[Tile] = []
-    found = islice(enumerate(embedded.figures(path, survey.format)), start, None)
-    for number, (page, section, data) in found:
-        if len(tiles) == _FIGURES_AT_ONCE:
-            return tiles, number
+    found = enumerate(embedded.figures(path, survey.format))
+    for number, (page, section, data) in islice(found, start, None):
         if (png := views.figure_png(data)) and not is_blank(png):
-            tiles.append(Tile(png, page, section))
-    return tiles, None
+            yield number, Tile(png, page, section)
 
 
 def has_figures(survey: Survey) -> bool:
