@@ -4,7 +4,8 @@ Those in files/ are these, saved by LibreOffice 7.4 in older and open formats:
 
     python -m tests.parsing.office_samples
 
-sample.msg is a message that was put together stream by stream.
+sample.msg is a message that was put together stream by stream, and locked.* were saved
+by LibreOffice with a password.
 """
 
 import datetime

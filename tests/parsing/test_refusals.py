@@ -1,4 +1,5 @@
 import contextlib
+import gzip
 import random
 import subprocess
 import sys
@@ -9,7 +10,7 @@ from PIL import Image
 
 from eagle_rag.errors import BadFile
 from tests import samples
-from tests.parsing.office_samples import saved_as
+from tests.parsing.office_samples import FILES, saved_as
 from tests.parsing.reading import read, refusal
 
 FORMATS = ["docx", "doc", "odt", "rtf", "pptx", "ppt", "odp", "xlsx", "xls", "ods", "msg"]
@@ -39,6 +40,12 @@ def test_bad_bytes(tmp_path, name, content, code):
 
 def test_a_password(tmp_path):
     assert refusal(samples.pdf(tmp_path / "a.pdf", ["Private"], password="x")).code == "password"
+
+
+@pytest.mark.parametrize("format", ["doc", "xls"])
+def test_a_password_on_an_old_office_file(tmp_path, format):
+    (tmp_path / "a").write_bytes(gzip.decompress((FILES / f"locked.{format}.gz").read_bytes()))
+    assert refusal(tmp_path / "a").code == "password"
 
 
 def test_an_archive_is_not_a_document(tmp_path):

@@ -47,6 +47,8 @@ _STREAMS = {
     "Book": "xls",
     "__properties_version1.0": "msg",
 }
+# The records that open an encrypted workbook: BOF, perhaps WriteProtect, and FilePass.
+_FILE_PASS = re.compile(rb"\x09\x08\x10\0.{16}(?:\x86\0\0\0)?\x2f\0", re.DOTALL)
 _SUFFIXES = {
     "markdown": (".md", ".markdown", ".mdx", ".mkd"),
     "csv": (".csv", ".tsv", ".tab", ".psv"),
@@ -143,6 +145,8 @@ def _kind_of_ole(path: Path) -> tuple[str, int | None]:
         if ole.exists("EncryptedPackage"):
             raise refusals.locked()
         format = next((kind for stream, kind in _STREAMS.items() if ole.exists(stream)), None)
+        if ole.exists("Workbook") and _FILE_PASS.match(ole.openstream("Workbook").read(32)):
+            raise refusals.locked()
     if format is None:
         raise refusals.unsupported("of an unknown Microsoft format")
     if format != "ppt":

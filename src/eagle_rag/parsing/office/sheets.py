@@ -9,11 +9,10 @@ from python_calamine import (
     CalamineSheet,
     CalamineWorkbook,
     CellError,
-    PasswordError,
     SheetVisibleEnum,
 )
 
-from eagle_rag.parsing import refusals, tables
+from eagle_rag.parsing import tables
 from eagle_rag.parsing.blocks import Block, Content
 from eagle_rag.parsing.office import trimmings
 
@@ -24,10 +23,7 @@ def read(path: Path, format: str) -> Content:
 
 def _blocks(path: Path, format: str) -> Iterator[Block]:
     with path.open("rb") as file:
-        try:
-            workbook = CalamineWorkbook.from_filelike(file)
-        except PasswordError:
-            raise refusals.locked() from None
+        workbook = CalamineWorkbook.from_filelike(file)
     trimmed = trimmings.of(path, format)
     for number, about in enumerate(workbook.sheets_metadata):
         if about.visible != SheetVisibleEnum.Visible:
