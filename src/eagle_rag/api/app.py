@@ -5,13 +5,14 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 
 from eagle_rag import telemetry
-from eagle_rag.api import documents, ingest, keys, monitoring, search, tasks
+from eagle_rag.api import chat, documents, ingest, keys, monitoring, search, tasks
 from eagle_rag.api.access import Site, site_of
+from eagle_rag.api.mcp import McpEndpoint
 from eagle_rag.api.middleware import GateMiddleware, TelemetryMiddleware
-from eagle_rag.api.replies import Error, ErrorReply, Json, refusal
-from eagle_rag.errors import BadRequest
+from eagle_rag.api.replies import Error, ErrorReply, Json, invalid, refusal
 from eagle_rag.service import EagleRAG
 
 _CODES = {404: "not_found", 405: "method_not_allowed", 413: "too_large"}
@@ -45,25 +46,18 @@ def create_app(rag: EagleRAG) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.site = site
-    for routes in (search, ingest, documents, tasks, monitoring, keys):
+    for routes in (search, ingest, documents, tasks, monitoring, keys, chat):
         app.include_router(routes.router)
+    mcp = McpEndpoint(rag)
+    for path in ("/mcp", "/mcp/"):  # clients do not follow a redirect
+        app.router.routes.append(Route(path, mcp, methods=["POST"]))
     app.add_middleware(GateMiddleware, site=site)
     app.add_middleware(TelemetryMiddleware, site=site)
     return app
 
 
 async def _invalid(request: Request, error: RequestValidationError) -> Response:
-    """Say where and why, but do not repeat what was sent."""
-    faults = []
-    for fault in error.errors()[:5]:
-        place = ".".join(str(step)[:50] for step in fault["loc"] if step != "body") or "the body"
-        if fault["type"] == "json_invalid" or isinstance(fault.get("input"), bytes):
-            faults.append("Send valid JSON, with `Content-Type: application/json`")
-        elif fault["type"] == "extra_forbidden":
-            faults.append(f"{place}: there is no such field")
-        else:
-            faults.append(f"{place}: {fault['msg']}")
-    return refusal(BadRequest("; ".join(faults) + "."), site_of(request).redact)
+    return refusal(invalid(error.errors()), site_of(request).redact)
 
 
 async def _unroutable(_: Request, error: HTTPException) -> Response:

@@ -15,6 +15,7 @@ from eagle_rag.config.serving import Server
 from eagle_rag.errors import Forbidden, Unavailable
 from eagle_rag.ops.keys import FRESH, OWNER, Key, Keys, digest
 
+Known = Mapping[str, Key]  # by digest
 COOKIE = "eagle_rag_key"
 _PATIENCE, _GLANCE = 5, 0.2  # seconds to wait for the keys; and when an older copy will do
 _FROM_SETTINGS = Key("settings", "server.admin_key", "admin", None)
@@ -35,9 +36,9 @@ class Gate:
         self._hosts = {_host_of(name.rpartition("//")[2]) for name in settings.allowed_hosts}
         own = settings.admin_key
         self._fixed = {digest(own.get_secret_value()): _FROM_SETTINGS} if own else {}
-        self._known: Mapping[str, Key] | None = None
+        self._known: Known | None = None
         self._read_at = self._asked_at = -FRESH
-        self._reading: asyncio.Future[None] | None = None
+        self._reading: asyncio.Future[Known] | None = None
 
     def check_address(self, request: HTTPConnection) -> None:
         """Keep web pages out: another site's script, or a name that was rebound to this machine."""
@@ -65,14 +66,14 @@ class Gate:
             raise Unauthorized(f"This key is unknown or revoked. {_MAKE_ONE}")
         return key
 
-    def read_keys(self) -> Mapping[str, Key]:
+    def read_keys(self) -> Known:
         began = time.monotonic()
         known = {**self._keys.by_digest(), **self._fixed}
         if began > self._read_at:
             self._known, self._read_at = known, began
         return known
 
-    async def _current(self, in_outage: bool) -> Mapping[str, Key]:
+    async def _current(self, in_outage: bool) -> Known:
         arrived = time.monotonic()
         try:
             while self._known is None or self._read_at < arrived - FRESH:
@@ -84,12 +85,11 @@ class Gate:
                 raise Unavailable("database", "`eagle-rag health` tells why") from error
         return self._known
 
-    def _refresh(self) -> "asyncio.Future[None]":
+    def _refresh(self) -> asyncio.Future[Known]:
         """One read at a time, unless it hangs."""
         moment = time.monotonic()
         if not self._reading or self._reading.done() or moment > self._asked_at + _PATIENCE:
-            self._reading, self._asked_at = threaded(self.read_keys), moment  # type: ignore[assignment]
-            assert self._reading
+            self._reading, self._asked_at = threaded(self.read_keys), moment
             self._reading.add_done_callback(asyncio.Future.exception)  # its waiters may be gone
         return self._reading
 

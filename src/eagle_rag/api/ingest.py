@@ -7,13 +7,12 @@ from dataclasses import replace
 from typing import IO, Any
 
 from fastapi import APIRouter, Request, Response
-from fastapi.exceptions import RequestValidationError
 from pydantic import Field, ValidationError
 from starlette.datastructures import FormData, UploadFile
 
 from eagle_rag.api.access import Writer
 from eagle_rag.api.callers import in_namespace, named_or_own, server_files
-from eagle_rag.api.replies import Json, TooLarge, threaded
+from eagle_rag.api.replies import Json, TooLarge, invalid, threaded
 from eagle_rag.api.shapes import Body
 from eagle_rag.errors import BadRequest
 from eagle_rag.ingest import sources
@@ -87,7 +86,7 @@ def _checked(said: bytes | dict[str, Any]) -> Upload:
         is_list = said.lstrip().startswith(b"[")
         return Upload.model_validate_json(b'{"texts":%s}' % said if is_list else said)
     except ValidationError as error:
-        raise RequestValidationError(error.errors()) from None
+        raise invalid(error.errors()) from None
 
 
 def _fields(form: FormData) -> dict[str, Any]:

@@ -15,9 +15,10 @@ from eagle_rag.api.replies import Json, threaded
 from eagle_rag.errors import EagleError
 from eagle_rag.ops import logs, plugins, queues
 from eagle_rag.ops.health import ESSENTIAL, Report
+from eagle_rag.ops.queues import Queue, Sample, Worker
 
 router = APIRouter(tags=["monitoring"])
-_OPEN = {"security": [{}]}
+_OPEN: dict[str, Any] = {"security": [{}]}
 # These are wanted most while the database is down.
 _OPERATOR = [Depends(needs("admin", everywhere=True, in_outage=True))]
 _SCRAPER = [Depends(needs("read", everywhere=True, in_outage=True))]
@@ -25,9 +26,9 @@ _SCRAPER = [Depends(needs("read", everywhere=True, in_outage=True))]
 
 @dataclass(frozen=True, slots=True)
 class Queues:
-    queues: Sequence[queues.Queue]
-    workers: Sequence[queues.Worker]
-    history: Sequence[queues.Sample]
+    queues: Sequence[Queue]
+    workers: Sequence[Worker]
+    history: Sequence[Sample]
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +38,7 @@ class PluginReport:
     manifests: Sequence[Mapping[str, Any]]
     celery_modules: Sequence[str]
     failures: Mapping[str, str]
-    workers_that_differ: Sequence[queues.Worker]
+    workers_that_differ: Sequence[Worker]
 
 
 @router.get("/health", response_model=Report, openapi_extra=_OPEN)

@@ -2,7 +2,7 @@
 
 import asyncio
 import contextvars
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -79,6 +79,20 @@ def explain(error: Exception, redact: Callable[[str], str]) -> tuple[int, ErrorR
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     message = redact(str(error)[:2000].encode(errors="replace").decode())
     return status, ErrorReply(Error(error.code, message, request, getattr(error, "part", None)))
+
+
+def invalid(faults: Sequence[Mapping[str, Any]]) -> errors.BadRequest:
+    """Say where pydantic found fault and why, but do not repeat what was sent."""
+    said = []
+    for fault in faults[:5]:
+        place = ".".join(str(step)[:50] for step in fault["loc"] if step != "body") or "the body"
+        if fault["type"] == "json_invalid" or isinstance(fault.get("input"), bytes):
+            said.append("Send valid JSON, with `Content-Type: application/json`")
+        elif fault["type"] == "extra_forbidden":
+            said.append(f"{place}: there is no such field")
+        else:
+            said.append(f"{place}: {fault['msg']}")
+    return errors.BadRequest("; ".join(said) + ".")
 
 
 def refusal(error: Exception, redact: Callable[[str], str]) -> Json:

@@ -11,8 +11,7 @@ from eagle_rag.service import EagleRAG
 
 
 class Body(BaseModel):
-    """An unknown field is an error: a misspelt filter must not widen a search."""
-
+    # An unknown field is an error: a misspelt filter must not widen a search.
     model_config = ConfigDict(extra="forbid")
 
 

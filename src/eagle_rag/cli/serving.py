@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -26,6 +26,22 @@ def serve(host: str | None, port: int | None) -> None:
     }
     with _service(server=given) as rag:
         server.serve(rag, lambda address: output.note(f"Open {address} (Ctrl-C stops it)."))
+
+
+@click.command()
+@click.option("--kb", multiple=True, metavar="NAME", help="Only this knowledge base; repeatable.")
+@click.option("--read-only", is_flag=True, help="Leave out the ingest tool.")
+def mcp(kb: tuple[str, ...], read_only: bool) -> None:
+    """Offer the documents to an agent, as MCP tools on stdio."""
+    from eagle_rag.mcp_server import Toolbox
+    from eagle_rag.ops.keys import OWNER
+
+    with _service() as rag:
+        toolbox = Toolbox(rag)
+        rag.runner.start()
+        toolbox.serve_stdio(
+            replace(OWNER, role="read" if read_only else "write", kb_names=kb or None)
+        )
 
 
 @click.command()
@@ -120,4 +136,4 @@ def _service(**overrides: Any) -> Iterator["EagleRAG"]:
         yield rag
 
 
-COMMANDS = [serve, health, keys]
+COMMANDS = [serve, mcp, health, keys]

@@ -31,9 +31,9 @@ def recording(settings: Settings, echo: bool = False) -> Iterator[None]:
             undo.enter_context(_tracing(chosen.otlp_endpoint))
         if broker := settings.celery.broker_url:
             undo.enter_context(feed.shared(broker.get_secret_value()))
-        files = (chosen.op_log_file, chosen.ai_log_file)
-        writers = [undo.enter_context(_rotating(settings, file)) for file in files]
-        _handlers.append(_Handler(*writers, redactor(settings), echo))  # type: ignore[call-arg]
+        operations = undo.enter_context(_rotating(settings, chosen.op_log_file))
+        events = undo.enter_context(_rotating(settings, chosen.ai_log_file))
+        _handlers.append(_Handler(operations, events, redactor(settings), echo))
         undo.callback(log.removeHandler, _handlers[0])
         undo.callback(_handlers.clear)
         undo.callback(log.setLevel, log.level)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from eagle_rag.index.milvus_database import MilvusDatabase
 from eagle_rag.ops import queues
 from eagle_rag.ops.secrets import redactor
 from eagle_rag.parts import Parts
@@ -10,7 +9,7 @@ from eagle_rag.parts import Parts
 
 def report(parts: Parts) -> dict[str, Any]:
     plugins, redact = parts.plugins, redactor(parts.settings)
-    found = plugins.report(lambda namespace: MilvusDatabase(parts.settings.index, namespace).name)
+    found = plugins.report(parts.settings.index.database_of)
     return found | {
         "failures": {name: redact(why) for name, why in plugins.failures.items()},
         "workers_that_differ": [

@@ -1,0 +1,146 @@
+"""The OpenAI chat protocol, in which each knowledge base is a model."""
+
+import secrets
+import time
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from fastapi import APIRouter, Request, Response
+from pydantic import BaseModel, Field
+
+from eagle_rag.api import streams
+from eagle_rag.api.access import Reader
+from eagle_rag.api.replies import Json
+from eagle_rag.api.search import Pieces, answering, whole
+from eagle_rag.api.shapes import Message, Question, ScopeFilter
+from eagle_rag.errors import BadRequest
+from eagle_rag.kb.knowledge_bases import KnowledgeBase
+from eagle_rag.records import Answer, Citation, Degraded
+from eagle_rag.retrieval.search import LONGEST_QUERY
+
+router = APIRouter(prefix="/v1", tags=["chat"])
+_RULE = "\n\n---\n"  # between an answer and its sources
+_TURNS, _TURN_CHARACTERS = 50, 100_000
+
+
+class Part(BaseModel):
+    text: str | None = None
+
+
+class ChatMessage(BaseModel):
+    role: str
+    content: str | list[Part] | None = None
+
+    def words(self) -> str:
+        parts = [Part(text=self.content)] if isinstance(self.content, str) else self.content or ()
+        text = "\n".join(part.text for part in parts if part.text)
+        return text.partition(_RULE)[0] if self.role == "assistant" else text
+
+
+class Chat(BaseModel):
+    """Other fields, and system messages, are ignored: clients send what their models take."""
+
+    model: str = Field(description="A knowledge base.", examples=["default"])
+    messages: list[ChatMessage] = Field(min_length=1, max_length=10_000)
+    stream: bool | None = False
+    scope_filter: ScopeFilter | None = None
+
+    def question(self) -> Question:
+        turns = [turn for turn in self.messages if turn.role in ("user", "assistant")]
+        if not turns or turns[-1].role != "user":
+            raise BadRequest("The last message must be the user's question.")
+        if len(query := turns.pop().words()) > LONGEST_QUERY:
+            raise BadRequest(f"A question may have at most {LONGEST_QUERY:,} characters.")
+        history = [
+            Message(role="user" if turn.role == "user" else "assistant", content=words)
+            for turn in turns[-_TURNS:]
+            if (words := turn.words()[:_TURN_CHARACTERS])
+        ]
+        return Question(
+            query=query, history=history, kb_name=self.model, scope_filter=self.scope_filter
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Model:
+    id: str
+    created: int
+    object: Literal["model"] = "model"
+    owned_by: str = "eagle-rag"
+
+
+@dataclass(frozen=True, slots=True)
+class Models:
+    data: Sequence[Model]
+    object: Literal["list"] = "list"
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    id: str
+    object: str
+    created: int
+    model: str
+    choices: Sequence[dict[str, Any]]
+    citations: Sequence[Citation] = ()
+    degraded: Sequence[Degraded] = ()
+    pending: int = 0
+
+
+@router.get("/models", response_model=Models)
+def list_models(rag: Reader) -> Response:
+    return Json(Models([_model(base) for base in rag.kbs.list().items]))
+
+
+@router.get("/models/{model}", response_model=Model)
+def get_model(model: str, rag: Reader) -> Response:
+    return Json(_model(rag.kbs.get(model)))
+
+
+@router.post("/chat/completions", response_model=Completion, responses=streams.DESCRIBED)
+async def chat(body: Chat, rag: Reader, request: Request) -> Response:
+    """Answer the last message. Sources and warnings end the text, as chat clients show only it."""
+    pieces = await answering(request, rag, body.question())
+    kind = "chat.completion.chunk" if body.stream else "chat.completion"
+    head = (f"chatcmpl-{secrets.token_hex(12)}", kind, int(time.time()), body.model)
+
+    def reply(text: str, answer: Answer | None = None) -> Completion:
+        said = {"delta" if body.stream else "message": {"role": "assistant", "content": text}}
+        choices = [{"index": 0, **said, "finish_reason": answer and "stop"}]
+        if answer is None:
+            return Completion(*head, choices)
+        return Completion(*head, choices, answer.citations, answer.degraded, answer.pending)
+
+    async def events(pieces: Pieces) -> AsyncGenerator[bytes]:
+        async with aclosing(pieces):
+            async for piece in pieces:
+                chunk = reply(piece) if isinstance(piece, str) else reply(_footer(piece), piece)
+                yield streams.event(None, chunk)
+        yield b"data: [DONE]\n\n"
+
+    if body.stream:
+        return streams.EventStream(request, events(pieces))
+    answer = await whole(request, pieces)
+    return Json(reply(answer.answer + _footer(answer), answer))
+
+
+def _model(base: KnowledgeBase) -> Model:
+    return Model(base.name, int(base.created_at or 0))
+
+
+def _footer(answer: Answer) -> str:
+    lines = [
+        f"[{cited.number}] {_literal(cited.label)}" + (f", page {cited.page}" if cited.page else "")
+        for cited in answer.citations
+    ]
+    lines += [f"Without {item.part}: {_literal(item.reason)}" for item in answer.degraded]
+    if answer.pending:
+        lines.append(f"Documents still being read or indexed: {answer.pending:,}")
+    return _RULE + "\n".join(f"- {line}" for line in lines) if lines else ""
+
+
+def _literal(text: str) -> str:
+    """Clients render Markdown, and a file's name must not become a link or a picture."""
+    return "`" + " ".join(text.replace("`", "'").split()) + "`"

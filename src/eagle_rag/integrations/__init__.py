@@ -1,0 +1,1 @@
+"""Retrievers for LlamaIndex and LangChain. Each needs the extra of its name."""
