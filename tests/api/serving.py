@@ -32,7 +32,7 @@ class Api(httpx.Client):
         return self.ok("POST", "/search", json={"query": query, **fields})
 
     def key(self, role, kb_names=None):
-        return self.server.site.keys.create("test", role, kb_names).key
+        return self.rag.keys.create("test", role, kb_names).key
 
 
 @contextmanager

@@ -11,8 +11,7 @@ from starlette.requests import HTTPConnection
 
 from eagle_rag.api.callers import require, view_for
 from eagle_rag.api.gate import Gate
-from eagle_rag.ops.health import Health
-from eagle_rag.ops.keys import Key, Keys, Role
+from eagle_rag.ops.keys import Key, Role
 from eagle_rag.ops.metrics import Metrics
 from eagle_rag.ops.secrets import redactor
 from eagle_rag.service import EagleRAG
@@ -23,9 +22,8 @@ class Site:
 
     def __init__(self, rag: EagleRAG) -> None:
         self.rag, self.redact = rag, redactor(rag.settings)
-        self.keys, self.health = Keys(rag.parts.db), Health(rag.parts)
-        self.gate = Gate(rag.settings.server, self.keys)
-        self.metrics = Metrics(rag.parts, self.health)
+        self.gate = Gate(rag.settings.server, rag.keys)
+        self.metrics = Metrics(rag.parts, rag.health)
         self.closing = asyncio.Event()
 
 

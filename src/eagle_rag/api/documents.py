@@ -13,7 +13,7 @@ from eagle_rag.api.access import Paged, Reader, Writer
 from eagle_rag.api.callers import named_or_own
 from eagle_rag.api.replies import Json
 from eagle_rag.api.shapes import Body
-from eagle_rag.ops.tags import Label, Labels
+from eagle_rag.ops.tags import Label
 from eagle_rag.records import Chunk, Document, Heading, Listing, Scope, Status
 from eagle_rag.service import EagleRAG
 
@@ -134,15 +134,13 @@ def get_page_image(
 @router.get("/tags", response_model=Listing[Label])
 def list_tags(rag: Reader, window: Paged, kb_name: Several = None) -> Response:
     """The tags that users gave, the most used first."""
-    labels = Labels(rag.parts.db, rag.access)
-    return Json(labels.tags(_bases(rag, kb_name), window.limit, window.offset))
+    return Json(rag.labels.tags(_bases(rag, kb_name), window.limit, window.offset))
 
 
 @router.get("/keywords", response_model=Listing[Label])
 def list_keywords(rag: Reader, window: Paged, kb_name: Several = None) -> Response:
     """The keywords that were found in documents, the most used first."""
-    labels = Labels(rag.parts.db, rag.access)
-    return Json(labels.keywords(_bases(rag, kb_name), window.limit, window.offset))
+    return Json(rag.labels.keywords(_bases(rag, kb_name), window.limit, window.offset))
 
 
 def _bases(rag: EagleRAG, names: list[str] | None) -> list[str]:

@@ -60,25 +60,25 @@ async def sign_out() -> Response:
 
 
 @router.get("/admin/keys", response_model=Listing[Key])
-def list_keys(_: Operator, window: Paged, request: Request) -> Response:
-    found = site_of(request).keys.list()
+def list_keys(rag: Operator, window: Paged) -> Response:
+    found = rag.keys.list()
     return Json(Listing(found[window.offset :][: window.limit], len(found)))
 
 
 @router.post("/admin/keys", status_code=201, response_model=NewKey)
-def create_key(body: Order, _: Operator, request: Request) -> Response:
+def create_key(body: Order, rag: Operator, request: Request) -> Response:
     """The reply has the key, which is never shown again."""
     if request["key"] is OWNER and (body.role != "admin" or body.kb_names is not None):
         raise Conflict(
             "From the first key on, every caller needs one. So that you keep your own access, "
             "make the first an admin key for all knowledge bases."
         )
-    return Json(site_of(request).keys.create(body.name, body.role, body.kb_names), 201)
+    return Json(rag.keys.create(body.name, body.role, body.kb_names), 201)
 
 
 @router.delete("/admin/keys/{key_id}", response_model=Key)
-def revoke_key(key_id: str, _: Operator, request: Request) -> Response:
-    return Json(site_of(request).keys.revoke(key_id))
+def revoke_key(key_id: str, rag: Operator) -> Response:
+    return Json(rag.keys.revoke(key_id))
 
 
 def _caller(key: Key) -> Response:

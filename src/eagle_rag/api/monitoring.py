@@ -71,7 +71,7 @@ def plugin_health(rag: Reader) -> Response:
 @router.get("/admin/probes", response_model=Report, dependencies=_OPERATOR)
 async def probes(request: Request) -> Response:
     """Each probe, with its time, and the reason and the fix if it fails."""
-    return Json(await threaded(site_of(request).health))
+    return Json(await threaded(site_of(request).rag.health))
 
 
 @router.get("/admin/queues", response_model=Queues)
@@ -119,7 +119,7 @@ async def metrics(request: Request) -> Response:
 
 
 async def _report(request: Request, only: Sequence[str] | None) -> Report:
-    report, trusted = threaded(site_of(request).health, only), False
+    report, trusted = threaded(site_of(request).rag.health, only), False
     with suppress(EagleError):
         trusted = (await key_of(request, in_outage=True)).kb_names is None
     return await report if trusted else (await report).terse()

@@ -58,7 +58,7 @@ def serve(rag: EagleRAG, announce: Callable[[str], None]) -> None:
     server = Server(rag)
     logs.feed.listen()
     rag.runner.start()
-    threading.Thread(target=server.site.health, daemon=True).start()  # probes load the models
+    threading.Thread(target=rag.health, daemon=True).start()  # probes load the models
     gc.freeze()  # or each full collection would stall a request to walk the libraries
     announce(server.address)
     log.info("serving at %s", server.address)

@@ -14,7 +14,7 @@ from eagle_rag.api.replies import Count, Json, threaded
 from eagle_rag.api.shapes import Body
 from eagle_rag.catalog.jobs import Cause, Job, JobFilter
 from eagle_rag.errors import NotFound
-from eagle_rag.ops.notifications import Notification, Notifications
+from eagle_rag.ops.notifications import Notification
 from eagle_rag.records import Listing
 from eagle_rag.tasks.state import UNFINISHED, TaskState
 
@@ -131,15 +131,14 @@ def list_notifications(
     rag: Reader, window: Paged, unread: bool = False, kind: str | None = None
 ) -> Response:
     """The newest first."""
-    found = Notifications(rag.parts.db, rag.access)
-    return Json(found.list(unread=unread, kind=kind, limit=window.limit, offset=window.offset))
+    return Json(
+        rag.notifications.list(unread=unread, kind=kind, limit=window.limit, offset=window.offset)
+    )
 
 
 @router.post("/notifications/read", response_model=Count)
 def mark_notifications_read(rag: Writer, body: Read | None = None) -> Response:
-    return Json(
-        Count(Notifications(rag.parts.db, rag.access).mark_read(body.ids if body else None))
-    )
+    return Json(Count(rag.notifications.mark_read(body.ids if body else None)))
 
 
 def _whole(causes: Sequence[Cause]) -> Response:

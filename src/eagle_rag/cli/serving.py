@@ -10,7 +10,7 @@ import click
 from eagle_rag.cli import options, output
 
 if TYPE_CHECKING:
-    from eagle_rag.ops.keys import Keys, Role
+    from eagle_rag.ops.keys import Role
     from eagle_rag.service import EagleRAG
 
 
@@ -48,9 +48,7 @@ def mcp(kb: tuple[str, ...], read_only: bool) -> None:
 @options.as_json
 def health(as_json: bool) -> None:
     """Probe each part, and say how to mend what is down."""
-    from eagle_rag.ops.health import Health
-
-    report = Health(options.service().parts)()
+    report = options.service().health()
     if as_json:
         output.json_lines({"part": part} | asdict(found) for part, found in report.probes.items())
     else:
@@ -76,7 +74,7 @@ def keys() -> None:
 @options.as_json
 def create(name: str, role: "Role", kb: tuple[str, ...], as_json: bool) -> None:
     """Make a key. From the first one on, every HTTP caller needs a key."""
-    made = _keys().create(name, role, kb or None)
+    made = options.service().keys.create(name, role, kb or None)
     if as_json:
         output.json_lines([made])
     else:
@@ -91,7 +89,7 @@ def create(name: str, role: "Role", kb: tuple[str, ...], as_json: bool) -> None:
 @options.as_json
 def list_(as_json: bool) -> None:
     """List the keys, without their secrets."""
-    found = _keys().list()
+    found = options.service().keys.list()
     if as_json:
         output.json_lines(found)
     else:
@@ -113,16 +111,10 @@ def list_(as_json: bool) -> None:
 @options.as_json
 def revoke(key_id: str, as_json: bool) -> None:
     """Revoke a key. Running servers refuse it once this returns."""
-    key = _keys().revoke(key_id)
+    key = options.service().keys.revoke(key_id)
     if as_json:
         output.json_lines([key])
     output.note(f"Revoked {key.id} ({key.name}).")
-
-
-def _keys() -> "Keys":
-    from eagle_rag.ops.keys import Keys
-
-    return Keys(options.service().parts.db)
 
 
 @contextmanager

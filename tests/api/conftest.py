@@ -1,0 +1,22 @@
+import pytest
+
+from tests.api.serving import serving
+from tests.providers import Provider
+
+
+@pytest.fixture
+def api():
+    with serving() as client:
+        yield client
+
+
+@pytest.fixture
+def provider():
+    with Provider() as scripted:
+        yield scripted
+
+
+@pytest.fixture
+def model(provider):
+    """The settings of any model that the scripted provider serves."""
+    return {"provider": "openai", "model": "scripted", "base_url": provider.url}

@@ -1,0 +1,141 @@
+"""Answers and their streams, through our own routes and through the clients of other projects."""
+
+import asyncio
+import socket
+
+import openai
+import pytest
+
+from eagle_rag import EagleError, Scope
+from tests.api.serving import events, serving
+from tests.extras import needs
+from tests.providers import hang, refuse, say
+
+FACT = "The kettle has a warranty of seven years."
+ASKED = {"query": "How long is the warranty of the kettle?"}
+
+
+def streamed(api, **fields):
+    with api.stream("POST", "/query/stream", json=ASKED | fields) as reply:
+        *tokens, last = [event for event in events(reply) if event[0] != ":"]
+    assert last[0] == "done"
+    return "".join(data["text"] for _, data in tokens), last[1]
+
+
+def test_a_failing_model_gives_the_quoted_answer_and_says_so(provider, model):
+    with serving(llm=model | {"timeout": 2}) as api:
+        api.add(FACT)
+        provider.then(say("Seven ", "years [1]", " or so [7]."))
+        text, answer = streamed(api)
+        assert text == answer["answer"] and answer["generated"] and "[7]" not in text
+        for failure in (
+            refuse(429, retry_after=60),
+            refuse(402),
+            say("Sev", end="cut"),
+            say(end="never"),
+        ):
+            provider.always = failure
+            text, answer = streamed(api)
+            assert FACT in answer["answer"] and text.endswith(answer["answer"])
+            assert [item["part"] for item in answer["degraded"]] == ["llm"]
+        assert 'eagle_rag_degraded_replies_total{part="llm"} 4.0' in api.get("/metrics").text
+
+
+def test_a_stream_opens_at_once_beats_and_ends_the_work_when_the_client_leaves(provider, model):
+    with serving(llm=model | {"timeout": 200}, server={"heartbeat": 0.1}) as api:
+        api.add(FACT)
+        provider.always = hang
+        with api.stream("POST", "/query/stream", json=ASKED) as reply:
+            assert reply.headers["x-accel-buffering"] == "no"
+            assert reply.headers["content-type"].startswith("text/event-stream")
+            seen = events(reply)
+            assert [next(seen), next(seen)] == [(":", "open"), (":", "heartbeat")]
+            while not provider.requests:
+                next(seen)
+        assert provider.client_left.wait(60)
+
+
+def test_leaving_ends_the_work_of_a_plain_query_too(provider, model, eventually):
+    with serving(llm=model | {"timeout": 200}) as api:
+        api.add(FACT)
+        provider.always = hang
+        with socket.create_connection(("127.0.0.1", api.base_url.port)) as client:
+            client.sendall(
+                b"POST /query HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+                b'Content-Length: 18\r\n\r\n{"query":"kettle"}'
+            )
+            eventually(lambda: provider.requests)
+        assert provider.client_left.wait(60)
+
+
+def test_the_openai_client(provider, model):
+    with serving(llm=model) as api:
+        api.add(FACT, name="![x](kettle).md", kb_name="home")
+        client = openai.OpenAI(base_url=f"{api.address}/v1", api_key=api.key("read"), max_retries=0)
+        assert [item.id for item in client.models.list()] == ["default", "home"]
+        assert client.models.retrieve("home").id == "home"
+        messages = [
+            {"role": "system", "content": "You are helpful."},
+            {"role": "user", "content": [{"type": "text", "text": ASKED["query"]}]},
+        ]
+        whole = client.chat.completions.create(model="home", messages=messages, temperature=0.2)
+        text = whole.choices[0].message.content
+        assert text == "The documents say so [1].\n\n---\n- [1] `![x](kettle).md`"
+        assert whole.citations[0]["quote"] == FACT
+        chunks = list(client.chat.completions.create(model="home", messages=messages, stream=True))
+        assert "".join(chunk.choices[0].delta.content for chunk in chunks) == text
+        assert [chunk.choices[0].finish_reason for chunk in chunks][-2:] == [None, "stop"]
+
+        messages += [{"role": "assistant", "content": text}, {"role": "user", "content": "Why?"}]
+        provider.requests.clear()
+        provider.always = refuse(402)
+        reply = client.chat.completions.create(model="home", messages=messages)
+        assert "Without llm" in reply.choices[0].message.content
+        sent = str(provider.requests[0].body)
+        assert "The documents say so" in sent and "kettle).md" not in sent
+
+        with pytest.raises(openai.NotFoundError, match="no knowledge base 'gpt'"):
+            client.chat.completions.create(model="gpt", messages=messages, stream=True)
+        with pytest.raises(openai.AuthenticationError):
+            client.with_options(api_key="wrong").models.list()
+
+
+@needs("llama_index")
+def test_llamaindex(api):
+    from llama_index.core.llms import MockLLM
+    from llama_index.core.query_engine import RetrieverQueryEngine
+
+    from eagle_rag.integrations.llamaindex import EagleRetriever
+
+    sent = api.add(FACT, tags=["home"], metadata={"year": 2024})
+    api.add("The kettle of the office has no warranty.")
+    for service in (api.rag, api.address):
+        retriever = EagleRetriever(service, scope=Scope(tags=["home"]))
+        (found,) = asyncio.run(retriever.aretrieve("kettle warranty"))
+        assert (found.node.ref_doc_id, found.metadata["year"]) == (sent["document_id"], 2024)
+        # MockLLM repeats its prompt.
+        assert FACT in str(RetrieverQueryEngine.from_args(retriever, llm=MockLLM()).query("kettle"))
+
+
+@needs("langchain_core")
+def test_langchain(provider, model):
+    from eagle_rag.integrations.langchain import EagleRetriever
+    from eagle_rag.integrations.passages import DegradedWarning
+
+    with serving(embedding={"text": model}) as api:
+        api.add(FACT, name="kettle.md")
+        key = api.key("read")
+        for service in (api.rag, api.address):
+            retriever = EagleRetriever(service, key=key)
+            chain = retriever | (
+                lambda found: [(d.metadata["name"], d.page_content) for d in found]
+            )
+            assert asyncio.run(chain.ainvoke("warranty")) == [("kettle.md", FACT)]
+            assert key not in repr(retriever) + str(retriever.to_json())
+        with pytest.raises(EagleError, match="Send a key"):
+            EagleRetriever(api.address).invoke("warranty")
+        provider.always = refuse(400)
+        with pytest.warns(DegradedWarning, match="encoder"):
+            assert retriever.invoke("kettle")
+        with pytest.raises(EagleError, match="encoder is unavailable"):
+            retriever.invoke("guarantee")
