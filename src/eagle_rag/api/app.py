@@ -7,8 +7,8 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
-from eagle_rag import telemetry
-from eagle_rag.api import chat, documents, ingest, keys, monitoring, search, tasks
+from eagle_rag import console, telemetry
+from eagle_rag.api import chat, documents, ingest, keys, lifecycle, monitoring, search, tasks
 from eagle_rag.api.access import Site, site_of
 from eagle_rag.api.mcp import McpEndpoint
 from eagle_rag.api.middleware import GateMiddleware, TelemetryMiddleware
@@ -46,11 +46,12 @@ def create_app(rag: EagleRAG) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.site = site
-    for routes in (search, ingest, documents, tasks, monitoring, keys, chat):
+    for routes in (search, ingest, documents, tasks, lifecycle, monitoring, keys, chat):
         app.include_router(routes.router)
     mcp = McpEndpoint(rag)
     for path in ("/mcp", "/mcp/"):  # clients do not follow a redirect
         app.router.routes.append(Route(path, mcp, methods=["POST"]))
+    console.install(app)
     app.add_middleware(GateMiddleware, site=site)
     app.add_middleware(TelemetryMiddleware, site=site)
     return app
