@@ -23,9 +23,7 @@ def manifest() -> Manifest:
 @hookimpl
 def check_options(options: Options) -> None:
     terms = options.get("terms")
-    if not isinstance(terms, dict) or not all(
-        isinstance(t, str) for t in [*terms, *terms.values()]
-    ):
+    if not isinstance(terms, dict) or {*map(type, [*terms, *terms.values()])} - {str}:
         raise ValueError("plugins.options.glossary.terms must map abbreviations to their meanings")
 
 
