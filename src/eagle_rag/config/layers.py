@@ -1,7 +1,7 @@
 """Read each source of settings, and lay them over one another."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,6 +39,17 @@ def explain(**overrides: Any) -> list[Origin]:
         Origin(key, "**********" if _is_plugin_option(key) else value, given.get(key, "default"))
         for key, value in _leaves(_validate(layers).model_dump(mode="json"))
     ]
+
+
+def from_assignments(assignments: Iterable[str]) -> Tree:
+    """Overrides from text such as `rerank.provider=cross-encoder`."""
+    variables = {}
+    for assignment in assignments:
+        key, _, value = map(str.strip, assignment.partition("="))
+        if not value or key.partition(".")[0] not in Settings.model_fields:
+            raise BadSetting(f"{assignment!r} is not like SETTING=VALUE. See `eagle-rag config`.")
+        variables[PREFIX + key.replace(".", "__")] = value
+    return _from_variables(variables)
 
 
 def _is_plugin_option(key: str) -> bool:

@@ -1,0 +1,136 @@
+"""Score a ranking against questions whose answers' places are known."""
+
+import gzip
+import math
+import statistics
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import BaseModel, Field, ValidationError
+
+from eagle_rag.errors import BadRequest
+from eagle_rag.ingest import sources
+from eagle_rag.records import Results
+
+Place = tuple[str, int | None]
+Model = TypeVar("Model", bound=BaseModel)
+DEPTH = 50  # hits asked for, so that ten distinct places remain
+
+
+class Evidence(BaseModel):
+    document: str
+    page: int | None = Field(None, ge=1)
+    grade: float = Field(1, gt=0)
+
+
+class Question(BaseModel):
+    query: str = Field(pattern=r"\S")
+    relevant: list[Evidence] = Field(min_length=1)
+    within: str | None = None
+
+
+class _Text(BaseModel):
+    name: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    query: str
+    rank: int | None  # of the first right place
+    gain: float
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    settings: str
+    questions: int
+    hit_at_1: float
+    hit_at_5: float
+    ndcg_at_10: float
+    p50_ms: float
+    p95_ms: float
+    outcomes: Sequence[Outcome]
+
+
+def questions_in(path: Path) -> list[Question]:
+    found = list(_lines(path / "queries.jsonl" if path.is_dir() else path, Question))
+    if not found:
+        raise BadRequest(f"{path} holds no questions.")
+    return found
+
+
+def documents_in(folder: Path) -> Iterator[sources.Submission]:
+    if (folder / "documents").is_dir():
+        return sources.gather([folder / "documents"], folder)
+    texts = _lines(folder / "corpus.jsonl.gz", _Text)
+    return (sources.from_text(item.text, item.name) for item in texts)
+
+
+def score(
+    label: str,
+    questions: Sequence[Question],
+    ids: Mapping[str, Sequence[str]],
+    search: Callable[[str, Sequence[str] | None], Results],
+) -> Score:
+    """`ids` gives documents by name; `search` takes a query and the documents to keep to."""
+    named = {name for q in questions for name in (q.within, *(e.document for e in q.relevant))}
+    if unknown := sorted(name for name in named if name and name not in ids):
+        raise BadRequest(
+            f"The questions name documents that are not there: {', '.join(unknown[:5])}."
+        )
+    search("warm up", None)
+    outcomes = []
+    for question in questions:
+        began = time.perf_counter()
+        results = search(question.query, ids[question.within] if question.within else None)
+        outcomes.append(_outcome(question, results, time.perf_counter() - began))
+    seconds = sorted(outcome.seconds for outcome in outcomes)
+
+    def within(depth: int) -> float:
+        return round(statistics.mean(0 < (o.rank or 0) <= depth for o in outcomes), 3)
+
+    gain = round(statistics.mean(outcome.gain for outcome in outcomes), 3)
+    p50, p95 = (round(1000 * seconds[int(share * len(seconds))], 1) for share in (0.5, 0.95))
+    return Score(label, len(outcomes), within(1), within(5), gain, p50, p95, outcomes)
+
+
+def _outcome(question: Question, results: Results, seconds: float) -> Outcome:
+    if results.degraded or results.pending:
+        why = results.degraded[0].reason if results.degraded else "documents are still in work"
+        raise BadRequest(f"The search is incomplete, so its score would mislead: {why}")
+    grades = {(item.document, item.page): item.grade for item in question.relevant}
+    paged = any(page for _, page in grades)
+    places: list[Place] = [
+        (hit.name, hit.page if paged and (hit.name, None) not in grades else None)
+        for hit in results.hits
+    ]
+    found = [grades.get(place, 0) for place in dict.fromkeys(places)]
+    rank = next((number for number, grade in enumerate(found, 1) if grade), None)
+    gain = _dcg(found) / _dcg(sorted(grades.values(), reverse=True))
+    return Outcome(question.query, rank, round(gain, 4), round(seconds, 4))
+
+
+def _dcg(grades: Sequence[float]) -> float:
+    return sum(grade / math.log2(rank + 2) for rank, grade in enumerate(grades[:10]))
+
+
+def _lines(path: Path, model: type[Model]) -> Iterator[Model]:
+    try:
+        with (gzip.open if path.suffix == ".gz" else open)(
+            path, "rt", encoding="utf-8-sig"
+        ) as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    if line.strip():
+                        yield model.model_validate_json(line)
+                except ValidationError as error:
+                    fault = error.errors()[0]
+                    field = ".".join(map(str, fault["loc"]))
+                    raise BadRequest(f"{path}, line {number}: {field} {fault['msg']}") from None
+    except (OSError, UnicodeError) as error:
+        raise BadRequest(f"{path} cannot be read as UTF-8 JSON Lines: {error}") from None
