@@ -7,7 +7,7 @@ comma := ,
 DEV := $(VENV)/installed-$(subst $(comma),-,$(EXTRAS))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
 
-.PHONY: demo test lint docs
+.PHONY: demo test lint docs faults stack bench
 
 demo: $(VENV)/installed
 	EAGLE_RAG_HOME=$(VENV)/demo $(BIN)/eagle-rag ask "How often must the harbour crane be inspected?" examples/documents
@@ -20,6 +20,12 @@ lint: $(DEV)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+faults: $(DEV)
+	$(BIN)/python -m tests.faults $(ARGS)
+
+stack: $(DEV)
+	$(BIN)/python -m tests.stack
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -23,7 +23,7 @@ class Parts:
     def __init__(self, settings: Settings, plugins: Plugins) -> None:
         self.settings, self.plugins = settings, plugins
         url = settings.database.url.get_secret_value() if settings.database.url else None
-        self.db = Database(url, settings.home, settings.celery.lease)
+        self.db = Database(url, settings.home, settings.celery.lease, settings.database.timeout)
         self.store = Store(settings.storage, settings.home)
         self.ledger = Ledger(self.db, settings.celery)
         self.sandbox = Sandbox(settings.cores, settings.parsing.timeout, settings.parsing.memory_mb)
@@ -49,12 +49,14 @@ class Parts:
             self.probes["knowhere"] = partial(knowhere.probe, settings.knowhere)
         self.executor = Executor(self.ledger, self.probes)
         self.sweeper = Sweeper(self.ledger, self.probes)
-        self.sweeper.chores.append(self.sandbox.trim)
+        self.sweeper.chores += [self.sandbox.trim, self.store.trim]
 
     def index(self, namespace: str) -> Index:
         with self._lock:
             if namespace not in self._indexes:
-                self._indexes[namespace] = open_index(self.settings, namespace)
+                own = (m for m in self.plugins.manifests.values() if m.namespace == namespace)
+                database = next((manifest.milvus_db_name for manifest in own), None)
+                self._indexes[namespace] = open_index(self.settings, namespace, database)
             return self._indexes[namespace]
 
     def encoder_record(self) -> dict[str, Any]:

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
 
 from eagle_rag import steps
 from eagle_rag.catalog import contents
@@ -12,7 +11,7 @@ from eagle_rag.kb import lifecycle
 from eagle_rag.parts import Parts
 from eagle_rag.plugins import Plugins
 from eagle_rag.retrieval.search import RetrieverOrchestrator
-from eagle_rag.tasks.local import LocalRunner
+from eagle_rag.tasks.runners import Runner, make_runner
 
 _STEPS = {
     steps.ROUTE: router.ingest_router,
@@ -24,13 +23,6 @@ _STEPS = {
     steps.PURGE: chores.purge,
     steps.LABEL: chores.label,
 }
-
-
-class Runner(Protocol):
-    def start(self) -> None:
-        """See to it that waiting jobs run. Safe to repeat."""
-
-    def stop(self) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,8 +39,8 @@ def assemble(settings: Settings) -> Assembly:
     parts.ledger.on_outcome.append(contents.settle)
     parts.ledger.on_outcome.append(remote.forget_failed)
     parts.executor.on_cut_short.append(partial(chores.purge_late_writes, parts))
-    lock = settings.home / "runner.lock"
-    runner = LocalRunner(parts.executor, parts.sweeper, lock, settings.cores, parts.let_go)
+    plugins = parts.plugins.versions()
+    runner = make_runner(settings, parts.executor, parts.sweeper, plugins, parts.let_go)
     retriever = RetrieverOrchestrator(parts)
     lifecycle.install(parts, retriever)
     return Assembly(parts, runner, retriever)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from eagle_rag.records import Citation, Hit
+from eagle_rag.records import Box, Citation, Hit
 
 
 def cite(number: int, hit: Hit, quote: str, among: Sequence[Hit]) -> Citation:
@@ -16,7 +16,7 @@ def cite(number: int, hit: Hit, quote: str, among: Sequence[Hit]) -> Citation:
         source=hit.source,
         page=hit.page,
         section=hit.section,
-        boxes=hit.boxes,
+        boxes=_boxes_of(quote, hit),
         chunk_id=hit.chunk_id,
     )
 
@@ -33,6 +33,16 @@ def label(hit: Hit, among: Sequence[Hit]) -> str:
             return tail if path[-1] == hit.name else f"{hit.name} ({tail})"
     elsewhere = all(other.kb_name != hit.kb_name for other in namesakes)
     return f"{hit.name} ({hit.kb_name if elsewhere else hit.source})"
+
+
+def _boxes_of(quote: str, hit: Hit) -> Sequence[Box]:
+    """Narrow to the quoted paragraphs, where each paragraph has one box."""
+    paragraphs = [" ".join(paragraph.split()) for paragraph in hit.text.split("\n\n")]
+    lines = [" ".join(line.split()).strip(" …") for line in quote.splitlines() if line.strip()]
+    if len(paragraphs) != len(hit.boxes):
+        return hit.boxes
+    pairs = zip(paragraphs, hit.boxes, strict=True)
+    return [box for text, box in pairs if any(q in text or text in q for q in lines)] or hit.boxes
 
 
 def _path(hit: Hit) -> list[str]:

@@ -6,6 +6,7 @@ Every function here needs an exclusive transaction.
 import uuid
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -50,12 +51,19 @@ def retire(ledger: Ledger, conn: sa.Connection, left: Iterable[int | None]) -> N
         row.id: row.kb_id for row in conn.execute(hidden.returning(contents.c.id, contents.c.kb_id))
     }
     theirs = among(jobs.c.content_id, gone)
+    suspect = sa.or_(jobs.c.lease_until.is_not(None), jobs.c.failures > 0)
+    running = set(conn.scalars(sa.select(jobs.c.content_id).where(theirs, suspect)))
     ledger.abort(conn, theirs, DELETED, "Its document was deleted or replaced.")
     for table in (dead_letters, notifications):
         conn.execute(
             table.delete().where(table.c.job_id.in_(sa.select(jobs.c.job_id).where(theirs)))
         )
     ledger.add(conn, [chore(steps.PURGE, kb_id, item) for item, kb_id in gone.items()])
+    # A worker may write to the index after that purge, and die before it can say so.
+    later = 4 * ledger.settings.lease
+    ledger.add(
+        conn, [replace(chore(steps.PURGE, gone[item], item), wait=later) for item in running]
+    )
     relabel(ledger, conn, set(ids) - set(gone))
 
 

@@ -8,3 +8,12 @@ multilingual:
     text:
       provider: sentence-transformers
       model: sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2
+cluster:
+  database:
+    url: postgresql://eagle@localhost:5432/eagle
+  celery:
+    broker_url: redis://localhost:6379/0
+  index:
+    url: http://localhost:19530
+  storage:
+    url: s3://eagle-rag

@@ -2,12 +2,12 @@
 
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import platformdirs
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from eagle_rag.config.deployment import Celery, Database, Index, Storage
+from eagle_rag.config.deployment import Celery, Database, Index, Storage, check_parts
 from eagle_rag.config.models import Embedding, Llm, Rerank
 from eagle_rag.config.parsing import Parsing
 from eagle_rag.config.section import Section
@@ -72,3 +72,8 @@ class Settings(Section):
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().absolute()
+
+    @model_validator(mode="after")
+    def _parts_fit(self) -> Self:
+        check_parts(self.database, self.storage, self.index, self.celery)
+        return self

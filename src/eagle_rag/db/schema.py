@@ -158,7 +158,6 @@ jobs = sa.Table(
     sa.Column("due_at", sa.Double),
     sa.Column("lease_until", sa.Double),
     sa.Column("parked_on", Text),
-    sa.Column("published_at", sa.Double),  # when a message last named it
     sa.Column("error_code", Text),
     sa.Column("error_message", Text),
     sa.Column("trace", Json),
@@ -171,12 +170,12 @@ jobs = sa.Table(
         " = CASE WHEN state IN ('SUCCESS', 'FAILED') THEN 0 ELSE 1 END",
         name="ck_task_audit_never_stuck",
     ),
-    sa.Index(None, "state", "kind"),
+    sa.Index(None, "state", "updated_at"),
     _partial_index("ix_task_audit_next", "rank", where="due_at IS NOT NULL"),
     _partial_index("ix_task_audit_batch", "step", "rank", where="due_at IS NOT NULL"),
     _partial_index("ix_task_audit_leased", "lease_until", where="lease_until IS NOT NULL"),
     _partial_index("ix_task_audit_parked", "parked_on", where="parked_on IS NOT NULL"),
-    _partial_index("ix_task_audit_published", "queue", "published_at", where="due_at IS NOT NULL"),
+    _partial_index("ix_task_audit_queue", "queue", "rank", where="due_at IS NOT NULL"),
 )
 
 job_log = sa.Table(

@@ -51,7 +51,7 @@ def wait_for(
 
     Gives, by document, the outage that it waits for.
     """
-    pause = 0.01
+    pause, probed = 0.01, time.monotonic()
     while until != "none":
         began = time.monotonic()
         with db.read() as conn:
@@ -63,6 +63,9 @@ def wait_for(
             report(progress)
         if all(row.parked_on for row in awaited) or (enough and enough(progress)):
             return parked
+        if began - probed > 1:  # on a full disk no job can run, nor even be parked
+            probed = began
+            db.probe()
         pause = min(pause * 1.3, 0.1)
         time.sleep(max(pause, min(1, 20 * (time.monotonic() - began))))  # leave the CPU to the work
     return {}

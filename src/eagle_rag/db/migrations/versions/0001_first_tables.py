@@ -142,7 +142,6 @@ def upgrade() -> None:
         sa.Column("due_at", sa.Double()),
         sa.Column("lease_until", sa.Double()),
         sa.Column("parked_on", Text),
-        sa.Column("published_at", sa.Double()),
         sa.Column("error_code", Text),
         sa.Column("error_message", Text),
         sa.Column("trace", Json),
@@ -186,13 +185,13 @@ def upgrade() -> None:
         postgresql_where=sa.text("parked_on IS NOT NULL"),
     )
     op.create_index(
-        "ix_task_audit_published",
+        "ix_task_audit_queue",
         "task_audit",
-        ["queue", "published_at"],
+        ["queue", "rank"],
         sqlite_where=sa.text("due_at IS NOT NULL"),
         postgresql_where=sa.text("due_at IS NOT NULL"),
     )
-    op.create_index("ix_task_audit_state_kind", "task_audit", ["state", "kind"])
+    op.create_index("ix_task_audit_state_updated_at", "task_audit", ["state", "updated_at"])
     op.create_table(
         "dead_letters",
         sa.Column("job_id", Text, nullable=False),
