@@ -1,10 +1,13 @@
 """Pages that need their scripts, in a real Chromium."""
 
 import socket
+import threading
 
 import pytest
 
-from eagle_rag import EagleRAG
+from eagle_rag import EagleRAG, config
+from eagle_rag.parsing.web import browser
+from eagle_rag.parsing.web.relay import Source
 from tests.sources.sites import redirect, reply
 
 SHELL = """<!doctype html><title>Ferries</title><div id="root">Loading…</div>
@@ -77,11 +80,30 @@ def test_no_request_of_a_page_gets_past_the_guard(chromium, site, secret, rag):
     assert receipt.status == "partial" and "urls.allow_private" in receipt.error.message
 
 
+def test_a_public_page_cannot_call_a_host_that_is_open_to_us(chromium, site):
+    data = site.serve("/payroll", "tamarind")
+    html = f"<p id=out></p><script>fetch('{data}').then((r) => r.text()).then((t) => out.append(t))"
+    source = Source(f"{html}</script>".encode(), "text/html", "http://public.localhost/")
+
+    page = browser.render(source, config.load(), threading.Event())
+
+    assert [miss.cause.code for miss in page.missed] == ["private_address"]
+    assert site.connections == 0
+
+
 def test_a_page_whose_data_never_comes_fails_with_the_cause(chromium, site, app):
     site.serve("/v2/times.json", lambda call: site.closed.wait())
     with EagleRAG(urls={"render_timeout": 3}, celery={"max_retries": 0}) as rag:
         (receipt,) = rag.ingest(app)
     assert receipt.status == "failed" and "urls.render_timeout" in receipt.error.message
+
+
+def test_an_empty_frame_is_not_taken_for_the_page(chromium, site):
+    late = f"<p id=out>Loading</p><script>setTimeout(() => out.append('{LONG}'), 1200)</script>"
+    with EagleRAG(urls={"render_timeout": 12}) as rag:
+        slow, broken = rag.ingest(site.serve("/a", late), site.serve("/b", SHELL.format("gone.js")))
+        assert "harbour" in text_of(rag, slow)
+    assert broken.status == "failed" and "404" in broken.error.message
 
 
 def test_without_a_browser_each_page_says_what_it_lacks(site, app):

@@ -63,6 +63,7 @@ _SNAPSHOT = """() => {
         .forEach((element) => element.remove());
     return document.documentElement.outerHTML;
 }"""
+_HAS_TEXT = "() => document.body?.innerText.length > 40"
 _LAYOUT = """() => ({
     height: document.documentElement.scrollHeight,
     headings: [...document.querySelectorAll("h1, h2, h3, h4, h5, h6")]
@@ -156,6 +157,8 @@ def _visit(
                 with suppress(StillLoading):
                     address = source.url or _NOWHERE
                     await page.goto(address, wait_until="networkidle", timeout=patience * 1000)
+                    if not pictures:  # some pages write their text on a timer
+                        await page.wait_for_function(_HAS_TEXT, timeout=patience * 250, polling=200)
                 if not page.url.startswith("http"):
                     raise relay.stranded or BrowserFailed("Chromium could not open the page.")
                 late = BrowserFailed(f"It still loaded after {patience:g} s (urls.render_timeout).")

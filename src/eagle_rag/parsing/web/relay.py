@@ -80,8 +80,12 @@ class Relay:
             self.stranded = cause if asked.is_navigation_request() else self.stranded
             await route.abort()
         else:
-            if vital and reply.is_server_error:
-                self.missed.append(Miss(download.FetchFailed(_UNREACHED), own))
+            if vital and reply.is_error:
+                said = f"A script or data of the page was answered with {reply.status_code}."
+                # Sound pages get a 401 or 404 too, as when they ask who is logged in.
+                passing = reply.is_server_error
+                cause = download.FetchFailed(said) if passing else Fatal("http_error", said)
+                self.missed.append(Miss(cause, own and passing))
             self._bytes += body.tell()
             await route.fulfill(
                 status=reply.status_code, headers=_end_to_end(reply.headers), body=body.getvalue()
