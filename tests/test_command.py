@@ -34,14 +34,14 @@ def test_paths_are_the_scope_and_namesakes_are_told_apart(command, inbox):
 
 
 def test_documents_and_jobs_can_be_followed(command, inbox):
-    (inbox / "good.md").write_text("# Tides\nHigh water \x1b[2Jis at noon.")
+    (inbox / "good\x1b[2J.md").write_text("# Tides\nHigh water is at noon.")
     samples.pdf(inbox / "locked.pdf", ["Secret"], password="sesame")
 
     done = command("ingest", inbox, "--tag", "sea", "--meta", "year=2031", status=1)
 
     assert "locked.pdf: The file needs a password" in done.stderr
     (good,) = command.rows("docs", "list", "--status", "ready", "--where", "year>2030")
-    assert "Tides" in command("docs", "show", inbox / "good.md").stdout
+    assert "Tides" in command("docs", "show", inbox / "good\x1b[2J.md").stdout
     assert "\x1b" not in command("search", "water", "--tag", "sea").stdout
     (cause,) = command.rows("jobs", "list", "--summary", "--state", "failed", "--since", "1h")
     assert (cause["code"], cause["count"]) == ("password", 1)

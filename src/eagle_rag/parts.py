@@ -54,8 +54,10 @@ class Parts:
     def index(self, namespace: str) -> Index:
         with self._lock:
             if namespace not in self._indexes:
-                own = (m for m in self.plugins.manifests.values() if m.namespace == namespace)
-                database = next((manifest.milvus_db_name for manifest in own), None)
+                manifests = (plugin.manifest for plugin in self.plugins.loaded.values())
+                database = next(
+                    (m.milvus_db_name for m in manifests if m.namespace == namespace), None
+                )
                 self._indexes[namespace] = open_index(self.settings, namespace, database)
             return self._indexes[namespace]
 

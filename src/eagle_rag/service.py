@@ -13,7 +13,7 @@ from eagle_rag.catalog import bases, spaces
 from eagle_rag.catalog.documents import Documents
 from eagle_rag.catalog.jobs import Jobs
 from eagle_rag.errors import BadRequest, Forbidden, NotFound
-from eagle_rag.ingest import sources, waiting
+from eagle_rag.ingest import pictures, sources, waiting
 from eagle_rag.ingest.sources import Submission
 from eagle_rag.ingest.submit import submit
 from eagle_rag.ingest.waiting import Progress, Wait
@@ -29,6 +29,8 @@ from eagle_rag.wiring import assemble
 
 if TYPE_CHECKING:
     from eagle_rag.awaitable import AwaitableRAG
+    from eagle_rag.kb.sync import Folders
+    from eagle_rag.kb.upkeep import Upkeep
 
 _ANYWHERE = Scope()
 
@@ -96,6 +98,18 @@ class EagleRAG:
     @property
     def kbs(self) -> KnowledgeBases:
         return KnowledgeBases(self.parts, self.access, self.runner.start)
+
+    @property
+    def folders(self) -> "Folders":
+        from eagle_rag.kb.sync import Folders
+
+        return Folders(self.parts, self.access, self.runner.start)
+
+    @property
+    def upkeep(self) -> "Upkeep":
+        from eagle_rag.kb.upkeep import Upkeep
+
+        return Upkeep(self.parts, self.access, self.runner.start)
 
     @property
     def labels(self) -> Labels:
@@ -258,8 +272,18 @@ class EagleRAG:
             call = (parsing.render, path, original.survey, page, self.settings.parsing, width)
             return self._renderer.call(threading.Event(), *call)
 
+    def picture(self, document_id: str, chunk_id: str) -> bytes:
+        """A PNG of a hit whose kind is `picture`."""
+        original = self.documents.original(document_id)
+        return pictures.picture(self.parts, self._renderer, original, chunk_id)
+
     def _cited_page(self, hit: Hit) -> bytes | None:
-        return self.page_image(hit.document_id, hit.page) if hit.page else None
+        try:
+            if hit.kind == "picture":
+                return self.picture(hit.document_id, hit.chunk_id)
+            return self.page_image(hit.document_id, hit.page) if hit.page else None
+        except NotFound:  # its format has no pictures of pages
+            return None
 
 
 def _check_wait(wait: str) -> None:

@@ -68,6 +68,7 @@ class JobFilter:
     kb_name: str | None = None
     since: float | None = None
     dead_letter: bool = False
+    kinds: Sequence[str] | None = None
 
 
 def _of_document(column: sa.Column[Any]) -> sa.ScalarSelect[Any]:
@@ -171,6 +172,10 @@ class Jobs:
 
     def _narrow(self, query: AnySelect, which: JobFilter) -> AnySelect:
         query = query.join_from(jobs, knowledge_bases).where(self._access.condition())
+        if self._access.kb_names is not None:  # these are filed under one base, but concern all
+            query = query.where(jobs.c.kind.not_in(["verify", "compact", "recover"]))
+        if which.kinds is not None:
+            query = query.where(among(jobs.c.kind, which.kinds))
         if which.job_ids is not None:
             query = query.where(among(jobs.c.job_id, which.job_ids))
         if which.since is not None:

@@ -20,6 +20,7 @@ class ProgressBar:
     def __init__(self) -> None:
         self._began = self._logged = time.monotonic()
         self._bar: Any = None
+        self._reported = 0
         self._phase, self._retrying, self._announced = "", "", False
 
     def __enter__(self) -> Self:
@@ -62,8 +63,8 @@ class ProgressBar:
         if sys.stderr.isatty():
             self._bar.total, self._bar.n = self._most, done
             self._bar.refresh()
-        elif done and moment - self._logged > _LOG_INTERVAL:
-            self._logged = moment
+        elif done not in (0, self._reported) and moment - self._logged > _LOG_INTERVAL:
+            self._logged, self._reported = moment, done
             remaining = tqdm.format_interval((moment - self._phase_began) * left / done)
             note(f"{phase}: {done / self._most:.0%}, {remaining} left")
 
