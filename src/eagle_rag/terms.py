@@ -54,8 +54,8 @@ def terms(text: str, *, stop_words: bool = False) -> list[str]:
 
 def pairs(stems: list[str]) -> list[str]:
     """Neighbouring words as terms of their own, so that a phrase outranks its scattered words."""
-    words = [stem for stem in stems if "9" < stem[0] < "\u0e00"]
-    return list(map("_".join, pairwise(words)))
+    # Digits sort below ":", and unspaced scripts, which are paired already, above U+0E00.
+    return [f"{a}_{b}" for a, b in pairwise(stems) if a < "\u0e00" > b and (a >= ":" or b >= ":")]
 
 
 def is_unspaced(word: str) -> bool:

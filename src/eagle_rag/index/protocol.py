@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 LEVELS: Mapping[str, tuple[str, ...]] = {
-    "chunk": ("words",),
-    "page": ("words", "pairs", "headings"),
+    "chunk": ("words", "headings"),
+    "page": ("words", "pairs"),
     "document": ("name", "opening"),
 }
 """The units that keywords find, and their fields. Each field has its own BM25 statistics."""

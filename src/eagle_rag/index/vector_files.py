@@ -10,6 +10,7 @@ import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numkong
@@ -23,7 +24,7 @@ _LABEL = np.dtype([("key", "<i8"), ("scale", "<f4")])  # key 0 marks a deleted r
 _BLOCK = 65_536
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class _View:
     """Shared maps: they show the writer's changes in place, but not what it appends."""
 
@@ -32,8 +33,17 @@ class _View:
     labels: NDArray[np.void]
     rows: NDArray[np.int8]
 
+    @cached_property
+    def _runs(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
+        """A content's rows lie in runs: the content and the length of each."""
+        contents = self.labels["key"] >> keys.CONTENT_SHIFT
+        starts = np.flatnonzero(np.diff(contents, prepend=-1))
+        return contents[starts], np.diff(starts, append=len(contents))
+
     def of_contents(self, content_ids: Sequence[int]) -> NDArray[np.bool_]:
-        return np.isin(self.labels["key"] >> keys.CONTENT_SHIFT, content_ids)
+        """Their rows, perhaps with some that were deleted since."""
+        contents, lengths = self._runs
+        return np.repeat(np.isin(contents, content_ids), lengths)
 
 
 class VectorFiles:
@@ -58,7 +68,8 @@ class VectorFiles:
 
     def delete(self, content_ids: Sequence[int]) -> None:
         if view := self.view():
-            _erase(view, np.flatnonzero(view.of_contents(content_ids)))
+            places = np.flatnonzero(view.of_contents(content_ids))
+            _erase(view, places[view.labels["key"][places] != 0])
 
     def keys(self, content_ids: Sequence[int] | None) -> set[int]:
         view = self.view()
@@ -72,20 +83,17 @@ class VectorFiles:
         if view is None:
             return {}
         query, scale = _quantise(vector[None])
-        if within.only is not None:
-            chosen = np.flatnonzero(view.of_contents(within.only))
-        else:
-            chosen = np.flatnonzero(~view.of_contents([0, *within.without]))
-        if not len(chosen):
-            return {}
-        if len(chosen) < len(view.rows) // 4:  # copying a few rows is quicker than reading all
-            products = np.asarray(numkong.dot(view.rows[chosen], query[0]))
-        else:
-            products = np.asarray(numkong.dot(view.rows, query[0]))
-            products = products.reshape(-1)[chosen]
-        cosines = products.reshape(-1) * view.labels["scale"][chosen]
-        best = np.argpartition(cosines, -min(limit, len(chosen)))[-limit:]
-        found = view.labels["key"][chosen[best]].tolist()
+        chosen = None if within.only is None else np.flatnonzero(view.of_contents(within.only))
+        if chosen is not None and len(chosen) < len(view.rows) // 4:
+            cosines = _products(view.rows[chosen], query[0]) * view.labels["scale"][chosen]
+        else:  # reading every row is quicker than copying so many
+            cosines = _products(view.rows, query[0]) * view.labels["scale"]
+            if within.without:
+                cosines[view.of_contents(within.without)] = 0
+            cosines = cosines if chosen is None else cosines[chosen]
+        cosines[cosines == 0] = -np.inf  # as are deleted rows, whose scale is 0
+        best = _largest(cosines, limit)
+        found = view.labels["key"][best if chosen is None else chosen[best]].tolist()
         return dict(zip(found, (cosines[best] * scale[0]).tolist(), strict=True))
 
     def compact(self) -> None:
@@ -128,6 +136,19 @@ class VectorFiles:
 def _quantise(vectors: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
     scales = np.maximum(np.abs(vectors).max(axis=1), 1e-9) / 127
     return np.rint(vectors / scales[:, None]).astype(np.int8), scales
+
+
+def _products(rows: NDArray[np.int8], query: NDArray[np.int8]) -> NDArray[np.float64]:
+    # The half keeps a true product of zero apart from a deleted row's.
+    return np.asarray(numkong.dot(rows, query)).reshape(-1) + 0.5 if len(rows) else np.empty(0)
+
+
+def _largest(values: NDArray[np.float64], count: int) -> NDArray[np.intp]:
+    """Where the largest finite values are. A sample gives a bar that few pass, to sort only those."""
+    sample = values[:: max(1, len(values) // (100 * count))]
+    bar = np.partition(sample, -count)[-count] if len(sample) > count else -np.inf
+    places = np.flatnonzero(values >= bar if np.isfinite(bar) else values > bar)
+    return places[np.argsort(-values[places], kind="stable")[:count]]
 
 
 def _mapped(path: Path) -> mmap.mmap:

@@ -72,21 +72,17 @@ def text_entries(chunks: Iterable[Row]) -> list[Entry]:
     entries = []
     for page_key, group in groupby(chunks, lambda row: keys.page_key(row.key)):
         words: list[str] = []
-        headings: dict[str, list[str]] = {}
+        section, heading, path = "", [], ""
         for row in group:
-            if row.section not in headings:
-                headings[row.section] = terms(row.section)
-                words += headings[row.section]
+            if row.section != section:
+                section, heading = row.section, terms(row.section.rpartition(" > ")[2])
+                path = " ".join(terms(section))
+                words += heading
             own = terms(row.text) or terms(row.text, stop_words=True)
             words += own
-            entries.append(
-                Entry("chunk", row.key, {"words": " ".join(headings[row.section] + own)})
-            )
-        fields = {
-            "words": " ".join(words),
-            "pairs": " ".join(pairs(words)),
-            "headings": " ".join(term for path in headings.values() for term in path),
-        }
+            fields = {"words": " ".join(heading + own), "headings": path}
+            entries.append(Entry("chunk", row.key, fields))
+        fields = {"words": " ".join(words), "pairs": " ".join(pairs(words))}
         entries.append(Entry("page", page_key, fields))
     return entries
 

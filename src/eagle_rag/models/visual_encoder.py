@@ -139,3 +139,10 @@ class _Vllm(_Remote):
         return self._provider.call(
             "/embeddings", body, lambda reply: embeddings(reply["data"], 1), urgent=urgent
         )
+
+
+def sureness(identity: str, cosine: float) -> float:
+    """Put a text's cosine to a picture on one scale: 0 for unrelated, 1 for a sure match."""
+    # SigLIP's were measured; the others' are the range usual for models trained on cosines.
+    unrelated, sure = (0.04, 0.13) if "siglip" in identity.lower() else (0.2, 0.55)
+    return (cosine - unrelated) / (sure - unrelated)

@@ -19,6 +19,7 @@ class Resolved:
     within: Within
     conditions: Sequence[sa.ColumnElement[bool]]
     pending: int
+    unfinished: bool  # whether any chunk in scope may lack its vector
 
     @property
     def empty(self) -> bool:
@@ -39,11 +40,14 @@ def resolve(conn: sa.Connection, access: bases.Access, scope: Scope) -> Resolved
         hidden = sa.select(contents.c.id).where(in_bases, contents.c.chunks > 0)
         within = Within(kb_ids, without=conn.scalars(hidden.filter_by(searchable=False)).all())
     in_work = (
-        sa.select(sa.func.count())
+        sa.select(contents.c.status, sa.func.count())
         .join_from(contents, documents, documents.c.latest_id == contents.c.id)
-        .where(in_bases, contents.c.status.in_(["queued", "searchable"]), *conditions)
+        .where(in_bases, contents.c.status.in_(["queued", "searchable", "partial"]), *conditions)
+        .group_by(contents.c.status)
     )
-    return Resolved(found, within, conditions, conn.execute(in_work).scalar_one())
+    counts = dict(conn.execute(in_work).all())
+    pending = counts.get("queued", 0) + counts.get("searchable", 0)
+    return Resolved(found, within, conditions, pending, bool(counts))
 
 
 def unembedded(conn: sa.Connection, content_ids: set[int]) -> set[int]:
