@@ -3,8 +3,7 @@
 import re
 import threading
 import unicodedata
-from functools import lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import Stemmer
 
@@ -46,10 +45,9 @@ def words(text: str) -> list[str]:
 
 def terms(text: str, *, stop_words: bool = False) -> list[str]:
     """Give the stems of a text in order; for unspaced scripts, each character and each pair."""
-    found = words(text)
-    if not stop_words:
-        found = [word for word in found if word not in STOP_WORDS]
-    return [term for word in found for term in _terms_of(word)]
+    if stop_words:
+        return [term for word in words(text) for term in _terms_of(word)]
+    return list(chain.from_iterable(map(_known.__getitem__, text.split())))
 
 
 def pairs(stems: list[str]) -> list[str]:
@@ -63,14 +61,24 @@ def is_unspaced(word: str) -> bool:
 
 
 def _terms_of(word: str) -> tuple[str, ...]:
-    if not word.isascii() and is_unspaced(word):
+    if is_unspaced(word):
         return (*word, *map("".join, pairwise(word)))
-    return _stem(word[:_LONGEST])
-
-
-@lru_cache(maxsize=100_000)
-def _stem(word: str) -> tuple[str]:
     if word[0].isdigit():
-        return (word.replace(",", ""),)
+        return (word[:_LONGEST].replace(",", ""),)
     with _stemming:  # a stemmer keeps state
-        return (_stemmer.stemWord(word),)
+        return (_stemmer.stemWord(word[:_LONGEST]),)
+
+
+class _Known(dict[str, tuple[str, ...]]):
+    """The terms of what stands between two spaces. Most of a text has been seen before."""
+
+    def __missing__(self, token: str) -> tuple[str, ...]:
+        found = tuple(t for word in words(token) if word not in STOP_WORDS for t in _terms_of(word))
+        if len(self) > 200_000:
+            self.clear()
+        if len(token) < 30:
+            self[token] = found
+        return found
+
+
+_known = _Known()

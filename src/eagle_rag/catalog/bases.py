@@ -7,7 +7,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from eagle_rag.db import Database, among, now, upsert
+from eagle_rag.db import Database, among, among_given, now, upsert
 from eagle_rag.db.schema import knowledge_bases as bases
 from eagle_rag.errors import BadRequest, NotFound
 from eagle_rag.records import Routing
@@ -28,6 +28,9 @@ class Base:
 
 
 _SELECT = sa.select(*(bases.c[item.name] for item in fields(Base)))
+_NAMED = _SELECT.filter_by(namespace=sa.bindparam("namespace")).where(
+    among_given(bases.c.name, "names")
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +64,8 @@ def every(conn: sa.Connection, access: Access | None = None) -> list[Base]:
 def named(conn: sa.Connection, access: Access, names: Sequence[str] | None) -> list[Base]:
     """Find knowledge bases. `default` always exists, but has a row only once it was written."""
     names = [DEFAULT] if names is None else names
-    query = _SELECT.where(access.condition(), among(bases.c.name, names))
-    found = [Base(*row) for row in conn.execute(query)]
+    wanted = {"namespace": access.namespace, "names": list(filter(access.allows, names))}
+    found = [Base(*row) for row in conn.execute(_NAMED, wanted)]
     for name in set(names) - {base.name for base in found}:
         if name != DEFAULT or not access.allows(name):
             raise _unknown(name)

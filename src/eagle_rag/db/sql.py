@@ -55,6 +55,11 @@ def among(column: sa.ColumnElement[Any], values: Iterable[int | str]) -> sa.Colu
     return _Among(column, sa.literal(list(values), _Values()))
 
 
+def among_given(column: sa.ColumnElement[Any], name: str) -> sa.ColumnElement[bool]:
+    """As `among`, for a statement that is built once and given its list each time it runs."""
+    return _Among(column, sa.bindparam(name, type_=_Values()))
+
+
 def upsert(conn: sa.Connection, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
     """An INSERT that has `on_conflict_do_nothing` and `on_conflict_do_update`."""
     return sqlite.insert(table) if conn.dialect.name == "sqlite" else postgresql.insert(table)

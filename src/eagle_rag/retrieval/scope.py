@@ -7,10 +7,32 @@ import sqlalchemy as sa
 
 from eagle_rag import keys
 from eagle_rag.catalog import bases, facets
-from eagle_rag.db import among
+from eagle_rag.db import AnySelect, among, among_given
 from eagle_rag.db.schema import chunks, contents, documents
 from eagle_rag.index import Within
 from eagle_rag.records import Hit, Scope
+
+# Built once: building and hashing a statement takes longer than running it.
+_IN_BASES = among_given(contents.c.kb_id, "kb_ids")
+# With the id as an expression, the planner starts from the narrower conditions.
+_SERVING = sa.select(documents.c.content_id).where(among_given(documents.c.kb_id + 0, "kb_ids"))
+_HIDDEN = (
+    sa.select(contents.c.id).filter_by(searchable=False).where(_IN_BASES, contents.c.chunks > 0)
+)
+_UNFINISHED = (
+    sa.select(contents.c.status, sa.func.count())
+    .join_from(contents, documents, documents.c.latest_id == contents.c.id)
+    .where(_IN_BASES, among(contents.c.status, ["queued", "searchable", "partial"]))
+    .group_by(contents.c.status)
+)
+_OWNERS = (
+    sa.select(*documents.c["content_id", "id", "name", "source", "metadata", "kb_id"])
+    .where(among_given(documents.c.content_id, "content_ids"))
+    .order_by(documents.c.created_at.desc(), documents.c.source.desc())
+)
+_TEXTS = sa.select(*chunks.c["key", "page", "section", "text", "boxes", "kind"]).where(
+    among_given(chunks.c.key, "keys")
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,21 +53,13 @@ def resolve(conn: sa.Connection, access: bases.Access, scope: Scope) -> Resolved
     names = None if scope.kb_names is None else facets.listed(scope.kb_names, "kb_names")
     found = bases.named(conn, access, names)
     kb_ids = [base.id for base in found]
-    in_bases = contents.c.kb_id.in_(kb_ids)
+    given = {"kb_ids": kb_ids}
     if conditions:
-        # As an expression, so that the planner starts from the narrower conditions.
-        query = sa.select(documents.c.content_id).where((documents.c.kb_id + 0).in_(kb_ids))
-        within = Within(kb_ids, only=list(set(conn.scalars(query.where(*conditions))) - {None}))
+        serving = set(conn.scalars(_SERVING.where(*conditions), given)) - {None}
+        within = Within(kb_ids, only=list(serving))
     else:
-        hidden = sa.select(contents.c.id).where(in_bases, contents.c.chunks > 0)
-        within = Within(kb_ids, without=conn.scalars(hidden.filter_by(searchable=False)).all())
-    in_work = (
-        sa.select(contents.c.status, sa.func.count())
-        .join_from(contents, documents, documents.c.latest_id == contents.c.id)
-        .where(in_bases, contents.c.status.in_(["queued", "searchable", "partial"]), *conditions)
-        .group_by(contents.c.status)
-    )
-    counts = dict(conn.execute(in_work).all())
+        within = Within(kb_ids, without=conn.scalars(_HIDDEN, given).all())
+    counts = dict(conn.execute(_narrowed(_UNFINISHED, conditions), given).all())
     pending = counts.get("queued", 0) + counts.get("searchable", 0)
     return Resolved(found, within, conditions, pending, bool(counts))
 
@@ -64,14 +78,10 @@ def load(
 ) -> list[Hit]:
     """Hits for these keys, in their order. Of a content's documents in scope, the oldest shows."""
     names = {base.id: base.name for base in scope.bases}
-    owners = (
-        sa.select(*documents.c["content_id", "id", "name", "source", "metadata", "kb_id"])
-        .where(among(documents.c.content_id, set(map(keys.content_of, scores))), *scope.conditions)
-        .order_by(documents.c.created_at.desc(), documents.c.source.desc())
-    )
-    shown = {row.content_id: row for row in conn.execute(owners) if row.kb_id in names}
-    texts = sa.select(*chunks.c["key", "page", "section", "text", "boxes", "kind"])
-    rows = {row[0]: row for row in conn.execute(texts.where(among(chunks.c.key, scores)))}
+    given = {"content_ids": list(set(map(keys.content_of, scores)))}
+    owners = conn.execute(_narrowed(_OWNERS, scope.conditions), given).all()
+    shown = {row[0]: row for row in owners if row[-1] in names}
+    rows = {row[0]: row for row in conn.execute(_TEXTS, {"keys": list(scores)}).all()}
     hits = []
     for key, score in scores.items():
         if key in rows and (owner := shown.get(keys.content_of(key))):
@@ -80,3 +90,7 @@ def load(
             place = (document_id, name, source, page, section, text, round(score, 4), boxes)
             hits.append(Hit(*place, metadata, kind, names[kb_id], str(key), cosines.get(key)))
     return hits
+
+
+def _narrowed(query: AnySelect, conditions: Sequence[sa.ColumnElement[bool]]) -> AnySelect:
+    return query.where(*conditions) if conditions else query
