@@ -21,6 +21,12 @@ lint: $(DEV)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: $(VENV)/installed
+	$(BIN)/python docs/generate.py
+
+bench: $(DEV)
+	$(BIN)/python -m benchmarks.interfaces $(ARGS)
+
 faults: $(DEV)
 	$(BIN)/python -m tests.faults $(ARGS)
 

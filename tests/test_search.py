@@ -145,6 +145,14 @@ def test_a_deleted_document_is_hidden_before_its_purge(rag):
     assert sources(rag, "marzipan") == []
 
 
+def test_words_in_the_querys_order_outrank_the_same_words_apart(rag):
+    rag.ingest_text("Tower repairs. The bell is new, and the water is cold.", source="apart", name="a")
+    rag.ingest_text("Bell repairs. The water tower is new, and it is cold.", source="water tower", name="b")
+    rag.ingest_text("Water repairs. The bell tower is new, and it is cold.", source="bell tower", name="c")
+    for phrase in ("water tower", "bell tower"):
+        assert sources(rag, phrase)[0] == phrase
+
+
 def test_changing_tags_changes_the_scope(rag):
     receipt = rag.ingest_text("Puffins nest in burrows.", source="p", tags=["draft"])
     rag.documents.update(receipt.document_id, tags=["final"], metadata={"team": "birds"})

@@ -50,12 +50,6 @@ def terms(text: str, *, stop_words: bool = False) -> list[str]:
     return list(chain.from_iterable(map(_known.__getitem__, text.split())))
 
 
-def pairs(stems: list[str]) -> list[str]:
-    """Neighbouring words as terms of their own, so that a phrase outranks its scattered words."""
-    # Digits sort below ":", and unspaced scripts, which are paired already, above U+0E00.
-    return [f"{a}_{b}" for a, b in pairwise(stems) if a < "\u0e00" > b and (a >= ":" or b >= ":")]
-
-
 def is_unspaced(word: str) -> bool:
     return _IS_UNSPACED.match(word) is not None
 

@@ -24,10 +24,15 @@ one_kb = click.option("--kb", default="default", metavar="NAME", help="The knowl
 
 def service() -> "EagleRAG":
     """Open the service until the command ends."""
+    from eagle_rag.config import load
     from eagle_rag.ops import logs
     from eagle_rag.service import EagleRAG
 
-    rag, context = EagleRAG(), click.get_current_context()
+    context = click.get_current_context()
+    # A command's only search also waits for its models to load, or to be fetched.
+    cold = context.command.name in ("ask", "search")
+    patient = cold and "timeout" not in load().search.model_fields_set
+    rag = EagleRAG(search={"timeout": 60}) if patient else EagleRAG()
     context.with_resource(logs.recording(rag.settings))
     return context.with_resource(rag)
 

@@ -39,7 +39,10 @@ class Plugins(Section):
 
 class Search(Section):
     timeout: float = Field(
-        10, gt=0, description="Seconds after which a search goes on without a slow retriever."
+        10,
+        gt=0,
+        description="Seconds after which a search goes on without a slow retriever. "
+        "Unset, the `ask` and `search` commands allow 60, as they also load the models.",
     )
 
 

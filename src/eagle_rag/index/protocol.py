@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 LEVELS: Mapping[str, tuple[str, ...]] = {
     "chunk": ("words", "headings"),
-    "page": ("words", "pairs"),
+    "page": ("words",),
     "document": ("name", "opening"),
 }
 """The units that keywords find, and their fields. Each field has its own BM25 statistics."""

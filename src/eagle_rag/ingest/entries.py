@@ -11,7 +11,7 @@ from eagle_rag import keys
 from eagle_rag.errors import BadFile
 from eagle_rag.index import Entry
 from eagle_rag.records import Box, Kind, Passage
-from eagle_rag.terms import pairs, terms
+from eagle_rag.terms import terms
 
 _SHORT_RUN, _LONG_RUN = 1500, 4000  # characters of text without pages that count as a page
 OPENING_CHUNKS = 3
@@ -82,8 +82,7 @@ def text_entries(chunks: Iterable[Row]) -> list[Entry]:
             words += own
             fields = {"words": " ".join(heading + own), "headings": path}
             entries.append(Entry("chunk", row.key, fields))
-        fields = {"words": " ".join(words), "pairs": " ".join(pairs(words))}
-        entries.append(Entry("page", page_key, fields))
+        entries.append(Entry("page", page_key, {"words": " ".join(words)}))
     return entries
 
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass, field, replace
 
 from eagle_rag import keys
 from eagle_rag.index import Index, Match, Scores, Within
-from eagle_rag.terms import pairs, terms
+from eagle_rag.terms import terms
 
 # The BM25 score of a word that one name in twenty has. A match that scores less says little.
 TELLING = 3.0
 _DOCUMENTS, _NAMED = 100, 6
-PASSAGE_FIELDS = (("chunk", "words"), ("chunk", "headings"), ("page", "words"), ("page", "pairs"))
+PASSAGE_FIELDS = (("chunk", "words"), ("chunk", "headings"), ("page", "words"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -56,10 +56,8 @@ def passages(
     index: Index, stems: list[str], within: Within, named: Sequence[int], depth: int
 ) -> list[Signal]:
     """A signal for each of PASSAGE_FIELDS."""
-    matches = [
-        Match(level, name, list(dict.fromkeys(pairs(stems) if name == "pairs" else stems)), depth)
-        for level, name in PASSAGE_FIELDS
-    ]
+    asked = list(dict.fromkeys(stems))
+    matches = [Match(level, name, asked, depth) for level, name in PASSAGE_FIELDS]
     return signals(lambda where: index.match(matches, where), within, named, depth)
 
 

@@ -5,22 +5,26 @@ divided by its best, which makes the weights independent of the query and the co
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 
 from eagle_rag import keys
 from eagle_rag.index import Scores
+from eagle_rag.records import Hit
 from eagle_rag.retrieval.evidence import PASSAGE_FIELDS, TELLING, Documents, Signal
+from eagle_rag.terms import terms
 
 _WEIGHTS = {
     ("chunk", "words"): 0.3,
     ("chunk", "headings"): 0.15,
     ("page", "words"): 0.7,
-    ("page", "pairs"): 0.1,
 }
 _COSINE = 2.2
 # These multiply, so that a name chooses among relevant passages but cannot make one relevant.
 _NAME, _OPENING = 0.8, 0.1
 _PICTURE_ALONE, _PICTURE_BESIDE_TEXT = 2.0, 0.5
+_PHRASE = 0.2
+PHRASE_HITS = 20
 _FEW = 50
 _BELOW_THE_CUT = 0.8  # a score that was cut off is taken as this share of its bound
 
@@ -76,6 +80,20 @@ def fuse(found: Findings) -> Scores:
         for key, owner, total in zip(chunks, owners, totals, strict=True)
     }
     return _with_pictures(fused, found.pictures) if found.pictures else fused
+
+
+def with_phrases(query: str, hits: list[Hit]) -> list[Hit]:
+    """Lift the best hits by the share of the query's neighbouring words that they have in order.
+
+    An index of word pairs ranked about the same, but merging it cost more than all other indexing.
+    """
+    wanted = set(pairwise(terms(query)))
+    best = hits[:PHRASE_HITS]
+    for place, hit in enumerate(best if wanted else ()):
+        if shared := wanted.intersection(pairwise(terms(hit.text))):
+            lift = _PHRASE * abs(hit.score) * len(shared) / len(wanted)
+            best[place] = replace(hit, score=round(hit.score + lift, 4))
+    return sorted(best, key=lambda hit: -hit.score) + hits[PHRASE_HITS:]
 
 
 def _lifts(documents: Documents, content_ids: set[int]) -> dict[int, tuple[float, float]]:

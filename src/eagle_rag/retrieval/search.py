@@ -55,7 +55,8 @@ class RetrieverOrchestrator:
             resolved = scope.resolve(conn, access, limits)
         if resolved.empty:
             return Results([], [], resolved.pending)
-        wanted = max(query.top_k, parts.settings.rerank.candidates if parts.reranker else 0)
+        reranked = parts.settings.rerank.candidates if parts.reranker else 0
+        wanted = max(query.top_k, fusion.PHRASE_HITS, reranked)
         retrieval = Retrieval(
             parts,
             self._pool,
@@ -70,7 +71,7 @@ class RetrieverOrchestrator:
         text = query.text.encode(errors="replace").decode().strip()
         text = text and refine.assemble(parts.plugins, text, degraded)
         hits = self._load(resolved, self._retrieve(retrieval, query, text), wanted)
-        hits = refine.rerank(parts, text, hits, degraded)[: query.top_k]
+        hits = refine.rerank(parts, text, fusion.with_phrases(text, hits), degraded)[: query.top_k]
         telemetry.event(
             "query",
             kb_names=[base.name for base in resolved.bases],
