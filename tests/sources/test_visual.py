@@ -6,6 +6,7 @@ import pytest
 from PIL import Image
 
 from eagle_rag import EagleRAG
+from eagle_rag.errors import NotFound
 from eagle_rag.ingest import tiles
 from tests import samples
 from tests.models.drawings import drawing
@@ -42,6 +43,11 @@ def coloured_pdf(path, pages):
 
 def pictures(rag, query="", **options):
     return rag.search(query, mode="visual", **options).hits
+
+
+def colour_of(rag, hit):
+    image = Image.open(io.BytesIO(rag.picture(hit.document_id, hit.chunk_id)))
+    return image.getpixel((image.width // 2, image.height // 2))
 
 
 def pictures_sent(provider):
@@ -94,6 +100,9 @@ def test_figures_keep_their_slide_or_section(provider, rag, inbox):
         ("deck.pptx", 2, "Doors"),
     ]
     assert len(pictures(rag, "red", top_k=50)) == 22
+    assert [colour_of(rag, hit) for hit in best] == [(0, 128, 0), (0, 0, 255)]
+    with pytest.raises(NotFound):
+        rag.picture(best[0].document_id, best[1].chunk_id)
 
 
 def test_a_long_screenshot_is_cut_into_strips(provider, rag, inbox):
@@ -101,7 +110,8 @@ def test_a_long_screenshot_is_cut_into_strips(provider, rag, inbox):
     image.paste("blue", (0, 560, 200, 840))
     image.save(inbox / "long.png")
     rag.ingest(inbox)
-    assert [tuple(box) for box in pictures(rag, "blue")[0].boxes] == [(0, 0.6667, 1, 1)]
+    hit = pictures(rag, "blue")[0]
+    assert (list(hit.boxes[0]), colour_of(rag, hit)) == ([0, 0.6667, 1, 1], (0, 0, 255))
 
 
 def test_a_web_page_is_drawn_with_its_styles_and_a_file_with_no_network(
