@@ -137,5 +137,10 @@ class LocalIndex:
 def _translated() -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError) as error:  # tantivy raises ValueError for everything
-        raise Unavailable("index", str(error).partition("\n")[0][:300]) from error
+    except BaseException as error:
+        # tantivy raises ValueError or, on a garbled file, a panic whose class cannot be imported.
+        if not isinstance(error, OSError | ValueError) and type(error).__name__ != "PanicException":
+            raise
+        reason = str(error).partition("\n")[0][:300]
+        advice = "if this lasts, run `eagle-rag verify --repair`"
+        raise Unavailable("index", f"{reason}; {advice}") from error
