@@ -4,7 +4,6 @@ The database is one whatever the deployment, so the ordinary migrations can upgr
 """
 
 import hashlib
-import io
 import time
 import zipfile
 import zlib
@@ -24,7 +23,6 @@ PIECE = 1 << 20
 
 class Manifest(pydantic.BaseModel, frozen=True):
     format: int
-    written_by: str
     created_at: float
     documents: int
     chunks: int
@@ -37,13 +35,18 @@ def original(content_id: int) -> str:
     return f"originals/{content_id}"
 
 
-class _Pipe(io.RawIOBase):
+class _Pipe:
     def __init__(self) -> None:
         self.pieces: list[bytes] = []
 
     def write(self, data: Any) -> int:
         self.pieces.append(bytes(data))
         return len(data)
+
+    def flush(self) -> None:
+        pass
+
+    close = flush
 
 
 class Writer:
@@ -84,7 +87,7 @@ class Reader:
                 self.manifest = Manifest(**said)
         if newer:
             raise BadRequest(
-                f"This backup was written by a newer Eagle-RAG ({said.get('written_by')}). "
+                f"This backup was written by a newer Eagle-RAG (file format {said['format']}). "
                 "Upgrade Eagle-RAG. Nothing was changed."
             )
 

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
-from importlib.metadata import version
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -130,7 +129,6 @@ def _copy_tables(conn: sa.Connection, folder: Path, lost: int, report: Copying) 
     highest = (sa.func.max(contents.c.id), sa.func.max(jobs.c.content_id))
     return archive.Manifest(
         format=archive.FORMAT,
-        written_by=version("eagle-rag"),
         created_at=time.time(),
         documents=counts[schema.documents],
         chunks=counts[chunks],

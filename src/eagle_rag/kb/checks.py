@@ -84,8 +84,8 @@ def _check_database(job: Slice) -> None:
 def _check_whole_index(job: Slice) -> More | None:
     parts, base, repair = job.parts, job.base, job.payload["repair"]
     if "lost" not in job.notes:
-        lost = recovery.is_lost(parts, base.namespace)
-        job.notes["lost"] = lost or recovery.is_unreadable(parts, base.namespace)
+        damaged = recovery.is_unreadable(parts, base.namespace)
+        job.notes["lost"] = damaged or recovery.is_lost(parts, base.namespace)
         if job.notes["lost"] and repair:
             with job.fenced() as conn:
                 under_way = sa.select(jobs.c.job_id).where(

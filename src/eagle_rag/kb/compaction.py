@@ -87,12 +87,9 @@ def _compact_stores(job: Slice) -> None:
     parts = job.parts
     parts.index(job.base.namespace).compact()
     scratch.clear_abandoned(parts.settings.home)
-    if parts.db.embedded:
+    if parts.db.embedded:  # PostgreSQL vacuums by itself
         upgrade.discard_safety_copies(str(parts.db.url.database))
         _vacuum(str(parts.db.url.database))
-    else:
-        with parts.db.read() as conn:
-            conn.exec_driver_sql("VACUUM chunks, vectors, contents, documents, facets, keywords")
 
 
 def _vacuum(path: str) -> None:

@@ -15,10 +15,6 @@ from eagle_rag.kb.phases import More, Slice
 _FORGOTTEN = 5000
 
 
-def _let_searches_end(job: Slice) -> More | None:
-    return None if job.last.place else More(True, wait=job.payload["grace"])
-
-
 def _drop_collections(job: Slice) -> None:
     parts, base = job.parts, job.base
     manifests = [plugin.manifest for plugin in parts.plugins.loaded.values()]
@@ -53,4 +49,4 @@ def _forget_vectors(job: Slice) -> More | None:
     return More(digests[-1]) if len(digests) == _FORGOTTEN else None
 
 
-PHASES = (_let_searches_end, _drop_collections, _forget_vectors)
+PHASES = (_drop_collections, _forget_vectors)

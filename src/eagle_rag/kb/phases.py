@@ -110,7 +110,13 @@ def unfinished(step: Step, kb_id: int) -> sa.ColumnElement[bool]:
 
 
 def order(
-    parts: Parts, conn: sa.Connection, step: Step, kb_id: int, since: float = 0, **payload: Any
+    parts: Parts,
+    conn: sa.Connection,
+    step: Step,
+    kb_id: int,
+    since: float = 0,
+    wait: float = 0,
+    **payload: Any,
 ) -> str:
     """Queue a job, unless the same one, made after `since`, is under way.
 
@@ -121,7 +127,9 @@ def order(
         if twin.payload == payload:
             return str(twin.job_id)
     job_id = uuid.uuid4().hex
-    parts.ledger.add(conn, [Order(job_id, kind(step), step.name, kb_id, payload=payload)])
+    parts.ledger.add(
+        conn, [Order(job_id, kind(step), step.name, kb_id, payload=payload, wait=wait)]
+    )
     return job_id
 
 

@@ -51,7 +51,7 @@ def _rewrite(job: Slice) -> More | None:
             _set(conn, base.id, encoder=target, next_encoder=None)
             if changing:
                 grace = parts.settings.search.timeout  # for searches that chose the old model
-                phases.order(parts, conn, phases.DROP, base.id, model=old, grace=grace)
+                phases.order(parts, conn, phases.DROP, base.id, model=old, wait=grace)
     return None
 
 
@@ -86,7 +86,7 @@ def give_up(parts: Parts, conn: sa.Connection, job_ids: Sequence[str]) -> None:
                 _set(conn, job.kb_id, next_encoder=None)
                 if job.error_code in ("cancelled", DELETED):
                     model = parts.encoder(aim).identity
-                    phases.order(parts, conn, phases.DROP, job.kb_id, model=model, grace=0)
+                    phases.order(parts, conn, phases.DROP, job.kb_id, model=model)
 
 
 def _note_newest(job: Slice) -> More | None:

@@ -12,6 +12,7 @@ from eagle_rag.catalog import bases, spaces
 from eagle_rag.db import now
 from eagle_rag.db.schema import contents, notifications
 from eagle_rag.errors import Unavailable
+from eagle_rag.index import checksums
 from eagle_rag.ingest import entries, vectors, verify
 from eagle_rag.kb import facts, phases, walk
 from eagle_rag.kb.phases import More, Slice
@@ -178,9 +179,12 @@ class Lookout:
 
 def is_unreadable(parts: Parts, namespace: str) -> bool:
     """Whether the embedded index's files are damaged. A server that fails is only out."""
+    if parts.settings.index.url:
+        return False
+    if not checksums.are_sound(parts.settings.home / "index" / namespace):
+        return True
     try:
-        if not parts.settings.index.url:
-            parts.index(namespace).content_ids()
+        parts.index(namespace).content_ids()
     except Unavailable:
         return True
     return False

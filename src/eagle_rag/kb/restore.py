@@ -1,5 +1,6 @@
 """Load a backup into an empty deployment, all of it or nothing."""
 
+from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import IO
@@ -35,12 +36,14 @@ def restore(
         reader.extract(archive.DATABASE, folder / archive.DATABASE)
         with closing(Database(None, folder)) as copy, copy.read() as source:  # this upgrades it
             blobs: dict[int, str] = {}
-            committing = False
+            committing, rows = False, sum(backup.count(source, table) for table in backup.TABLES)
             try:
                 _store_originals(parts, reader, source, folder / "original", blobs, report)
                 with parts.db.write(exclusive=True) as conn:
                     refuse_to_overwrite(conn)
-                    _load(conn, source, blobs, report)
+                    _load(
+                        conn, source, blobs, lambda done: report("Loading the database", done, rows)
+                    )
                     _continue_ids(conn, reader.manifest.last_content_id)
                     job_ids = _order_indexes(parts, conn, namespace)
                     committing = True
@@ -70,12 +73,12 @@ def _store_originals(
 
 
 def _load(
-    conn: sa.Connection, source: sa.Connection, blobs: dict[int, str], report: backup.Copying
+    conn: sa.Connection, source: sa.Connection, blobs: dict[int, str], report: Callable[[int], None]
 ) -> None:
     # Keys stay: one of them may be making this call.
     for table in reversed([table for table in backup.TABLES if table is not schema.api_keys]):
         conn.execute(table.delete())
-    done, total = 0, sum(backup.count(source, table) for table in backup.TABLES)
+    done = 0
     for table in backup.TABLES:
         insert = upsert(conn, table)
         for rows in backup.batches(source, table):
@@ -87,8 +90,8 @@ def _load(
             conn.execute(
                 insert.on_conflict_do_nothing() if table is schema.api_keys else insert, rows
             )
-            report("Loading the database", done := done + len(rows), total)
-    due = {"due_at": now(), "lease_until": None, "parked_on": None, "published_at": None}
+            report(done := done + len(rows))
+    due = {"due_at": now(), "lease_until": None, "parked_on": None}
     conn.execute(jobs.update().where(jobs.c.state.in_(UNFINISHED)).values(due))
 
 

@@ -15,14 +15,14 @@ def folder(home: Path) -> Iterator[Path]:
     path = home / "scratch" / uuid.uuid4().hex
     home.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.parent.mkdir(mode=0o700, exist_ok=True)
-    # A streamed backup goes on in another thread.
-    with FileLock(path.with_suffix(".lock"), thread_local=False):
-        path.mkdir()
-        try:
+    try:
+        # A streamed backup goes on in another thread.
+        with FileLock(path.with_suffix(".lock"), thread_local=False):
+            path.mkdir()
             yield path
-        finally:
-            shutil.rmtree(path, ignore_errors=True)
-    path.with_suffix(".lock").unlink(missing_ok=True)
+    finally:
+        shutil.rmtree(path, ignore_errors=True)
+        path.with_suffix(".lock").unlink(missing_ok=True)
 
 
 def clear_abandoned(home: Path) -> None:

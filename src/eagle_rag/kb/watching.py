@@ -1,10 +1,13 @@
 """When a watched folder is worth another look."""
 
+import os
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from eagle_rag.ingest.sources import is_clutter
+from eagle_rag.kb.folder import IGNORE_FILE
 from eagle_rag.telemetry import log
 
 _TICK = 500  # milliseconds
@@ -16,7 +19,9 @@ def occasions(root: Path, home: Path, rescan: float, stop: threading.Event) -> I
     import watchfiles
 
     def matters(_: watchfiles.Change, path: str) -> bool:
-        return not Path(path).is_relative_to(home)  # or each sync would cause the next
+        names = path[len(str(root)) :].split(os.sep)  # noqa: PTH206
+        clutter = any(name != IGNORE_FILE and is_clutter(name) for name in names)
+        return not (clutter or Path(path).is_relative_to(home))  # or a sync would cause the next
 
     while not stop.is_set():
         watched, due = _inode(root), 0.0
