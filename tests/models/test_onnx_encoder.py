@@ -96,6 +96,11 @@ def test_familiarity(encoder, text, least, most):
     assert least <= encoder.familiarity(text) <= most
 
 
+def test_lean_text_leaves_out_scripts_that_the_model_lacks(encoder):
+    mixed, plain = encoder.encode(["我们用Python编写 the parser программа", "Python the parser"])
+    assert mixed @ plain > 0.999
+
+
 def test_identity_follows_the_vectors_and_nothing_else(tmp_path):
     changes = {"model": "a/b", "revision": "v2", "lean": False, "dimensions": 64, "window": 64}
     changes |= {"query_prefix": "q", "passage_prefix": "p", "pooling": "cls", "file": "m.onnx"}

@@ -107,8 +107,8 @@ class TextEmbedding(Runnable):
     )
     lean: bool = Field(
         False,
-        description="Leave out markup, bare figures, English stop words and repeated words. "
-        "On for the default model.",
+        description="Leave out markup, bare figures, English stop words, repeated words and, for "
+        "ONNX, scripts that the model lacks. On for the default model.",
     )
     query_prefix: str = Field("", description="Put before each query, as `query: ` for E5.")
     passage_prefix: str = Field("", description="Put before each passage, as `passage: ` for E5.")

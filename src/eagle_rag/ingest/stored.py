@@ -57,7 +57,7 @@ def rows_between(
 ) -> list[entries.Row]:
     query = _ROWS if layer is None else _ROWS_OF_LAYER
     found = conn.execute(query, {"first": first, "last": last, "limit": limit, "layer": layer})
-    return [entries.Row(*row) for row in found]
+    return [entries.Row(*row) for row in found.all()]
 
 
 def add_rows(conn: sa.Connection, rows: Sequence[entries.Row]) -> None:

@@ -1,8 +1,9 @@
 """The last step: a document is ready only when the index has every one of its chunks."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from eagle_rag import keys, steps
 from eagle_rag.catalog import bases, spaces
@@ -135,9 +136,6 @@ def _restore_pictures(parts: Parts, base: bases.Base, rows: Sequence[entries.Row
 
 
 def _keywords(rows: Sequence[entries.Row]) -> list[str]:
-    def telling() -> Iterator[str]:
-        for row in rows:
-            yield from (w for w in words(row.text) if 3 < len(w) < 30 and w.isalpha())
-
-    counts = Counter(word for word in telling() if word not in STOP_WORDS)
-    return [word for word, count in counts.most_common(_KEYWORDS) if count > 1]
+    counts = Counter(words(" ".join(row.text for row in rows))).most_common()
+    repeated = (word for word, count in counts if count > 1 and word not in STOP_WORDS)
+    return list(islice((w for w in repeated if 3 < len(w) < 30 and w.isalpha()), _KEYWORDS))

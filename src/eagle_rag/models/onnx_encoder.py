@@ -42,7 +42,7 @@ class OnnxEncoder:
         if not texts:
             return np.empty((0, 0), np.float32)
         model = self._model()
-        passages = [wording.as_passage(text, self._settings) for text in texts]
+        passages = [wording.as_passage(self._known(text), self._settings) for text in texts]
         # A few at a time, so that a small call does not queue behind the whole of a large one.
         room, vectors = threading.Semaphore(2 * self._cores), {}
         with self._files.running():
@@ -54,13 +54,17 @@ class OnnxEncoder:
 
     def encode_query(self, text: str) -> Floats:
         with self._files.running():
-            return self._model().embed(wording.as_query(text, self._settings))
+            return self._model().embed(wording.as_query(self._known(text), self._settings))
 
     def familiarity(self, text: str) -> float:
         return 1.0 if text.isascii() else wording.share_in(self._scripts(), text)
 
     def probe(self) -> None:
         self._model()
+
+    def _known(self, text: str) -> str:
+        whole = not self._settings.lean or self.familiarity(text) == 1
+        return text if whole else wording.only_in(self._scripts(), text)
 
     def _load(self) -> "_Model":
         with self._files.loading() as folder:

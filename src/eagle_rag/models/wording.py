@@ -11,6 +11,7 @@ from eagle_rag.terms import STOP_WORDS
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]{0,200}>|https?://\S+|&[a-z]+;")
 _WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e])+")
 _ENTRIES_OF_A_KNOWN_SCRIPT = 1000  # English BERT has some 500 Chinese characters, unlearnt
+_STAND_IN = 12  # characters that are encoded of a text with no known letter
 
 
 def lean(text: str) -> str:
@@ -50,6 +51,13 @@ def share_in(scripts: frozenset[str], text: str) -> float:
         total += weight
         known += weight * (_script(letter) in scripts)
     return known / total if total else 1.0
+
+
+def only_in(scripts: frozenset[str], text: str) -> str:
+    """Blank the letters of other scripts, which would cost a token each and mean nothing."""
+    foreign = {ord(c): " " for c in set(text) if c.isalpha() and _script(c) not in scripts}
+    known = text.translate(foreign)
+    return known if any(map(str.isalpha, known)) else text[:_STAND_IN]
 
 
 def _script(letter: str) -> str:
