@@ -227,10 +227,11 @@ class Cluster:
         self.workers.append(Process(words, log, env=os.environ | self.variables | variables))
         return self.workers[-1]
 
-    def close(self):
+    def close(self, quiet=False):
         for worker in self.workers:
             worker.kill()
-            print(worker.log.read_text()[-5000:])  # pytest shows it if the test failed
+            if not quiet:
+                print(worker.log.read_text()[-5000:])  # pytest shows it if the test failed
         for gate in self.gates.values():
             gate.close()
 

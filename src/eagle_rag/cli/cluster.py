@@ -23,11 +23,18 @@ if TYPE_CHECKING:
     type=click.IntRange(1),
     help="Share this many processes among the queues, instead of giving each its own.",
 )
-def worker(queues: tuple[str, ...], concurrency: int | None) -> int:
+@click.option(
+    "--check",
+    is_flag=True,
+    help="Start nothing; fail if no worker on this host has reported lately. For liveness probes.",
+)
+def worker(queues: tuple[str, ...], concurrency: int | None, check: bool) -> int:
     """Run jobs until stopped. With a broker, this is Celery."""
     from eagle_rag import config
     from eagle_rag.tasks.state import QUEUES
 
+    if check:
+        return _check()
     settings = config.load()
     chosen = list(dict.fromkeys(name.strip() for names in queues for name in names.split(",")))
     if unknown := [name for name in chosen if name not in QUEUES]:
@@ -40,6 +47,19 @@ def worker(queues: tuple[str, ...], concurrency: int | None) -> int:
 
     sizes = {name: getattr(settings.celery.queues, name).concurrency for name in chosen or QUEUES}
     return run_pools({",".join(sizes): concurrency} if concurrency else sizes)
+
+
+def _check() -> int:
+    from eagle_rag.errors import Unavailable
+    from eagle_rag.tasks.upkeep import host_is_present
+
+    try:
+        present = host_is_present(options.service().parts.ledger)
+    except Unavailable as error:
+        output.note(f"Cannot tell, and a restart would not help: {error}")
+        return 0
+    output.note(f"{'A' if present else 'No'} worker on this host has reported lately.")
+    return int(not present)
 
 
 def _work_here(cores: int) -> int:

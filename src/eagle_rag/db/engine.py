@@ -4,6 +4,7 @@ import os
 import shutil
 import sqlite3
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
@@ -15,6 +16,7 @@ from eagle_rag.errors import BadRequest, BadSetting, Unavailable
 
 _CATALOGUE_LOCK = 0xEA61E
 _ROOM = 4 << 20  # bytes; with less, SQLite's next transaction may not fit
+_FULL_SECONDS = 3
 
 
 def after_commit(conn: sa.Connection, action: Callable[[], None]) -> None:
@@ -33,7 +35,7 @@ class Database:
         self.embedded = self.url.get_backend_name() == "sqlite"
         self._patience, self._timeout = patience, timeout
         self._engine: sa.Engine | None = None
-        self._pid, self._checked = 0, False
+        self._pid, self._checked, self._full_until = 0, False, 0.0
         # Threads queue here instead of in SQLite's busy handler, which sleeps.
         self._opening, self._writing = threading.Lock(), threading.Lock()
 
@@ -52,7 +54,7 @@ class Database:
         """
         actions: list[Callable[[], None]] = []
         turn = self._writing if self.embedded else nullcontext()
-        with _translated(), turn, self._open().begin() as conn:
+        with self._noting_a_full_disk(), _translated(), turn, self._open().begin() as conn:
             conn.info["after_commit"] = actions
             if self.embedded:
                 conn.exec_driver_sql("BEGIN IMMEDIATE")
@@ -71,7 +73,8 @@ class Database:
     def probe(self) -> None:
         with self.read() as conn:
             conn.execute(sa.select(1))
-        if self.embedded and shutil.disk_usage(str(self.url.database)).free < _ROOM:
+        cramped = self.embedded and shutil.disk_usage(str(self.url.database)).free < _ROOM
+        if cramped or time.monotonic() < self._full_until:
             raise Unavailable("database", "Its disk is full. Free some space.", certain=True)
 
     def evict_frozen(self) -> None:
@@ -86,6 +89,16 @@ class Database:
         if self._engine and self._pid == os.getpid():
             self._engine.dispose()
 
+    @contextmanager
+    def _noting_a_full_disk(self) -> Iterator[None]:
+        """Reads go on when it is full, so only a failed write can tell the probe."""
+        try:
+            yield
+        except Unavailable as error:
+            if error.part == "database" and "No space left" in error.reason:
+                self._full_until = time.monotonic() + _FULL_SECONDS
+            raise
+
     def _open(self, migrate: bool = False) -> sa.Engine:
         with self._opening:
             if self._engine is None or self._pid != os.getpid():
@@ -99,6 +112,9 @@ class Database:
 
     def _create_engine(self) -> sa.Engine:
         if self.embedded:
+            if sqlite3.sqlite_version_info < (3, 35):  # for RETURNING
+                found = f"This Python has SQLite {sqlite3.sqlite_version}"
+                raise BadSetting(f"{found}; Eagle-RAG needs 3.35. Install a newer Python.")
             Path(str(self.url.database)).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             engine = sa.create_engine(
                 self.url,

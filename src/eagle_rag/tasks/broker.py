@@ -40,6 +40,7 @@ def make_app(settings: CelerySettings, steps: Mapping[str, Step]) -> "Celery":
         worker_prefetch_multiplier=1,
         worker_lost_wait=min(settings.lease / 5, 10),
         worker_proc_alive_timeout=60,
+        worker_redirect_stdouts=False,
         # A step needs no broker once it has begun, and a worker waits out any outage.
         worker_cancel_long_running_tasks_on_connection_loss=False,
         broker_connection_retry_on_startup=True,

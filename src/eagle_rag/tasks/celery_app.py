@@ -21,10 +21,10 @@ from eagle_rag.tasks import upkeep
 from eagle_rag.tasks.broker import make_app
 from eagle_rag.tasks.dispatch import CeleryRunner
 from eagle_rag.tasks.ledger import Step
-from eagle_rag.tasks.state import Order
+from eagle_rag.tasks.state import Interrupted, Order
 from eagle_rag.telemetry import log
 
-_GRACE = 3  # seconds for a step to notice that its jobs were handed back
+_GRACE = 1  # seconds for a step to notice that its jobs were handed back
 _ABOUT = "EAGLE_RAG_WORKER"  # a pool that spawns, as on macOS, inherits only the environment
 
 # Celery's processes give the parallelism: each has one parser process and one encoder thread.
@@ -53,6 +53,8 @@ class DeadLetterTask(Task):  # type: ignore[misc]
             if leases := ledger.claim(queue=self.step.queue):
                 _runner().ring([self.step.queue])
                 _parts.executor.run(leases)
+        except Interrupted:
+            pass
         except Unavailable as error:
             log.warning("%s; a sweep will call for the job again", error)
         finally:
@@ -109,17 +111,28 @@ def _presence() -> upkeep.Presence:
 
 
 def _sweep() -> None:
+    log.info("serving %s", ", ".join(os.environ[_ABOUT].split()[1:]))
     _runner().start()
     _parts.sweeper.start(_leaving, [*_parts.sweeper.chores, _presence().renew])
 
 
 def _hand_back() -> None:
+    """Give the jobs back first. Then it does not matter how roughly their step is ended."""
     _leaving.wait()
-    deadline = time.monotonic() + _GRACE
+    began = time.monotonic()
     while not _idle.is_set():
         _parts.executor.interrupt()  # again and again, as a claim may have been on its way
-        if not _idle.wait(0.05) and time.monotonic() > deadline:
+        if _idle.wait(_GRACE):
+            return
+        if time.monotonic() - began > 8 * _GRACE:
             os._exit(0)
+        signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGUSR2)
+
+
+def _on_signal(*_: object) -> None:
+    if _leaving.is_set() and not _idle.is_set() and not _parts.executor.busy:
+        raise Interrupted  # in the step, which waits for something slow
+    _leaving.set()
 
 
 def _on_setup(instance: Any, **_: Any) -> None:
@@ -151,7 +164,7 @@ def _on_child_init(**_: Any) -> None:
     if not current_process_index():
         return  # the solo pool: there is no child
     _until_exit.enter_context(recording(_rag.settings, echo=True))  # if it was spawned
-    signal.signal(signal.SIGUSR2, lambda *_: _leaving.set())
+    signal.signal(signal.SIGUSR2, _on_signal)
     threading.Thread(target=_hand_back, daemon=True).start()
     if current_process_index() == 1:
         _sweep()

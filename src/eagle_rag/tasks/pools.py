@@ -42,7 +42,7 @@ def run_pools(sizes: Mapping[str, int]) -> int:
 def _command(queues: str, size: int) -> list[str]:
     name = f"{queues.replace('_queue', '').replace(',', '+')}-{os.getpid()}@%h"
     return [
-        *(sys.executable, "-P", "-m", "celery", "-A", "eagle_rag.tasks.celery_app", "worker"),
+        *(sys.executable, "-P", "-m", "celery", "-q", "-A", "eagle_rag.tasks.celery_app", "worker"),
         *("-Q", queues, "-c", str(size), "-n", name),
         *("--without-gossip", "--without-mingle", "--without-heartbeat"),
     ]

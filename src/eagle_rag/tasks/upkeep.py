@@ -50,6 +50,13 @@ class Presence:
             conn.execute(workers.delete().filter_by(name=self._name))
 
 
+def host_is_present(ledger: Ledger) -> bool:
+    lately = now() - 4 * max(ledger.settings.lease, ledger.settings.sweep_interval)
+    here = workers.c.name.endswith(f"@{socket.gethostname()}", autoescape=True)
+    with ledger.db.read() as conn:
+        return bool(conn.scalar(sa.select(workers.c.name).where(here, workers.c.seen_at > lately)))
+
+
 def sample_queue_metrics(ledger: Ledger) -> None:
     """Record each queue's depth, unless another sweeper has done so for this half minute."""
     with ledger.db.read() as conn:

@@ -68,6 +68,11 @@ class Executor:
             ended.set()
             self._running.pop(id(work), None)
 
+    @property
+    def busy(self) -> bool:
+        """Whether a step runs whose jobs were not handed back."""
+        return bool(self._running)
+
     def interrupt(self) -> None:
         """Stop the steps in flight, and hand their jobs back without waiting for them."""
         for key in list(self._running):
