@@ -168,7 +168,7 @@ class MilvusDatabase:
     @contextmanager
     def _translated(self) -> Iterator[None]:
         try:
-            from grpc import RpcError
+            from grpc import RpcError, StatusCode
             from pymilvus import MilvusException
         except ImportError:
             raise BadSetting("Milvus needs the `cluster` extra of eagle-rag.") from None
@@ -176,7 +176,8 @@ class MilvusDatabase:
             yield
         except (RpcError, MilvusException) as error:
             if isinstance(error, RpcError):
-                self.close()
+                if error.code() == StatusCode.UNAVAILABLE:
+                    self.close()  # a new channel has no back-off to wait out
                 reason = f"Milvus at {self._server} did not answer ({error.code().name})."
             else:
                 reason = f"Milvus refused: {error.message}".partition("\n")[0][:300]

@@ -9,10 +9,6 @@ import threading
 import time
 from collections.abc import Sequence
 
-import sqlalchemy as sa
-
-from eagle_rag.db import now
-from eagle_rag.db.schema import jobs
 from eagle_rag.errors import Unavailable
 from eagle_rag.tasks import failure
 from eagle_rag.tasks.broker import Broker
@@ -23,13 +19,6 @@ from eagle_rag.telemetry import log
 # Each worker that takes a message tops the queue up, so this does not limit their number.
 WINDOW = 8
 _FAREWELL = 2  # seconds that a closing caller waits for its last messages to go
-
-_NEXT = (
-    sa.select(jobs.c.step, jobs.c.job_id)
-    .where(jobs.c.queue == sa.bindparam("queue"), jobs.c.due_at <= now())
-    .order_by(jobs.c.rank)
-    .limit(sa.bindparam("count"))
-)
 
 
 class CeleryRunner:
@@ -75,10 +64,7 @@ class CeleryRunner:
         for queue in queues:
             waiting = self.broker.depth(queue)
             if waiting < WINDOW:
-                with self._ledger.db.read() as conn:
-                    due = conn.execute(_NEXT, {"queue": queue, "count": WINDOW}).all()
-                known = [(step, job_id) for step, job_id in due if step in self._ledger.steps]
-                self.broker.publish(known[waiting:])
+                self.broker.publish(self._ledger.next_due(queue, WINDOW)[waiting:])
 
     def _send(self, wake: threading.Event, stop: threading.Event) -> None:
         interval = self._ledger.settings.sweep_interval

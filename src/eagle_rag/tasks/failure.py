@@ -130,7 +130,7 @@ def _charge(ledger: Ledger, conn: sa.Connection, lease: Lease, error: Exception)
 def _with_those_in_line(conn: sa.Connection, leases: list[Lease]) -> list[str]:
     # Jobs in line for the same step would each meet the same outage, one timeout at a time.
     in_line = sa.select(jobs.c.job_id).where(
-        jobs.c.due_at.is_not(None),
+        jobs.c.due_at <= now(),
         jobs.c.step == leases[0].step,
         jobs.c.kb_id == leases[0].kb_id,
         jobs.c.state != TaskState.RETRYING,

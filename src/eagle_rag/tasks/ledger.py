@@ -85,9 +85,8 @@ class Ledger:
             .order_by(jobs.c.rank)
             .with_for_update(skip_locked=True)
         )
-        known = among(jobs.c.step + "", self.steps)  # the rest are a newer release's or a plugin's
         with self.db.write() as conn:
-            first = conn.execute(due.filter_by(**wanted).where(known).limit(1)).first()
+            first = conn.execute(due.filter_by(**wanted).where(self._known()).limit(1)).first()
             if first is None:
                 return []
             batch, room = [first], self.steps[first.step].batch_weight - first.weight
@@ -103,6 +102,13 @@ class Ledger:
             stage = self.steps[first.step].stage
             self.move(conn, ids, stage, token=jobs.c.token + 1, lease_until=until)
         return [Lease(row.job_id, row.token + 1, *row[2:-1]) for row in batch]
+
+    def next_due(self, queue: str, count: int) -> list[tuple[str, str]]:
+        """The steps and ids of the jobs that are first in line."""
+        query = sa.select(jobs.c.step, jobs.c.job_id).filter_by(queue=queue)
+        query = query.where(jobs.c.due_at <= now(), self._known()).order_by(jobs.c.rank)
+        with self.db.read() as conn:
+            return [(step, job_id) for step, job_id in conn.execute(query.limit(count))]
 
     def end_backoff(self, conn: sa.Connection, ids: Sequence[str]) -> None:
         retrying = jobs.update().where(among(jobs.c.job_id, ids), STATE.in_(["RETRYING"]))
@@ -231,6 +237,10 @@ class Ledger:
             self._report(conn, ids)
         elif "due_at" in values:
             self._announce(conn, [values["queue"]] if "queue" in values else QUEUES)
+
+    def _known(self) -> sa.ColumnElement[bool]:
+        """Other steps are a newer release's or a plugin's, and wait for a worker that has them."""
+        return among(jobs.c.step + "", self.steps)
 
     def _report(self, conn: sa.Connection, ids: Sequence[str]) -> None:
         for listener in self.on_outcome:

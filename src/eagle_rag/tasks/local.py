@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from eagle_rag.errors import Unavailable
+from eagle_rag.errors import EagleError, Unavailable
 from eagle_rag.tasks.failure import expire
 from eagle_rag.tasks.sweeper import Sweeper
 from eagle_rag.tasks.upkeep import Presence
@@ -58,8 +58,8 @@ class LocalRunner:
         lock = FileLock(self._lock)
         try:
             while not stop.is_set():
-                # The lock's Timeout is an OSError too.
-                with suppress(OSError, Unavailable), lock.acquire(blocking=False):
+                # The lock's Timeout is an OSError too. Callers meet any other error for themselves.
+                with suppress(OSError, EagleError), lock.acquire(blocking=False):
                     self._lead(stop)
                 self._tried.set()
                 stop.wait(_POLL)
