@@ -1,0 +1,73 @@
+// One question and its answer.
+
+import { h } from "../core/dom.js";
+import { place } from "../core/format.js";
+import { link } from "../core/address.js";
+import { button, copyButton } from "../ui/controls.js";
+import { fault } from "../ui/notices.js";
+import { answerText } from "../ui/prose.js";
+import { caveats } from "./caveats.js";
+
+/** `turn` has the `question`, the `text` so far, and in the end a `reply`, an `error` or `stopped`. */
+export function turnContent(turn, panel, retry) {
+  const question = h("h2.question", { dir: "auto" }, turn.question);
+  if (turn.reply) return [question, finished(turn, panel)];
+  const pending = (n) => h("span.cite", `${n}`);
+  const sofar = turn.text && answerText(turn.text, pending, true);
+  if (!turn.error && !turn.stopped) {
+    return [question, sofar || h("div.loading", "Reading the documents…")];
+  }
+  const ending = turn.error
+    ? fault(turn.error)
+    : h("p.muted", "Stopped before the answer was complete.");
+  const again = button("Try again", retry, { look: "small", symbol: "retry" });
+  return [question, sofar || null, ending, h("div.row", again)];
+}
+
+function finished({ question, reply }, panel) {
+  const sources = new Map(
+    reply.citations.map((citation) => {
+      const where = place({ ...citation, section: citation.section.split(" > ").at(-1) });
+      const content = [
+        h("span.cite", `${citation.number}`),
+        h("span.source-name", h("strong.clip", citation.label), h("span.muted.clip", where)),
+      ];
+      const control = button(content, () => panel.show(citation, control), { look: "source-link" });
+      return [citation.number, { citation, control }];
+    }),
+  );
+  const marker = (n) => {
+    if (!sources.has(n)) return null;
+    const { citation, control } = sources.get(n);
+    const about = {
+      look: "cite",
+      "aria-label": `Source ${n}: ${citation.label}`,
+      title: citation.quote,
+    };
+    return button(`${n}`, () => panel.show(citation, control), about);
+  };
+  const origin = reply.generated
+    ? "Written by a language model. Check the sources."
+    : "Quoted from your documents.";
+  const search = h(
+    "a",
+    { href: link("search", null, { q: question }) },
+    "See the closest passages",
+  );
+  return [
+    answerText(reply.answer, marker, reply.generated),
+    caveats(reply),
+    h(
+      "div.sources",
+      [...sources.values()].map(({ control }) => control),
+    ),
+    h("footer.row.muted", sources.size ? [origin, copyButton(plainText(reply))] : search),
+  ];
+}
+
+function plainText({ answer, citations }) {
+  const sources = citations.map(
+    (c) => `[${c.number}] ${c.label}${c.page ? `, page ${c.page}` : ""}`,
+  );
+  return `${answer}\n\n${sources.join("\n")}`;
+}

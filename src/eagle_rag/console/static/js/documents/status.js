@@ -1,0 +1,20 @@
+// A document's status, in plain words.
+
+import { h } from "../core/dom.js";
+
+export const STATUSES = {
+  ready: { tone: "good", label: "Ready", meaning: "Every page was read and can be found." },
+  searchable: {
+    tone: "busy",
+    label: "Searchable",
+    meaning: "Its words can be found; the rest is in work.",
+  },
+  queued: { tone: "idle", label: "Queued", meaning: "It is stored, and waits to be read." },
+  partial: { tone: "warn", label: "Partial", meaning: "Some of it could not be read." },
+  failed: { tone: "bad", label: "Failed", meaning: "It could not be read." },
+};
+
+export function statusBadge({ status }) {
+  const { tone, label, meaning } = STATUSES[status];
+  return h(`span.badge.${tone}`, { title: meaning }, label);
+}

@@ -1,0 +1,83 @@
+// One job, and all that happened to it.
+
+import { link } from "../core/address.js";
+import { get, path, send } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { clock, duration, moment, number } from "../core/format.js";
+import { may } from "../core/session.js";
+import { button } from "../ui/controls.js";
+import { back, card, facts, heading } from "../ui/layout.js";
+import { live } from "../ui/live.js";
+import { banner, withCode } from "../ui/notices.js";
+import { STATES, hasEnded, jobName, outlook, progress, stateBadge } from "./job-parts.js";
+
+export function jobPage({ id, signal }) {
+  const action = (label, verb, look) =>
+    button(label, () => send("POST", path`tasks/${id}/${verb}`).then(refresh), look);
+  const actions = (job) => [
+    job.document_id &&
+      h("a.button", { href: link("documents", job.document_id) }, "Open the document"),
+    may("write") &&
+      job.state === "FAILED" &&
+      action("Retry", "retry", { look: "primary", symbol: "retry" }),
+    may("write") &&
+      !hasEnded(job) &&
+      job.kind !== "purge" &&
+      action("Cancel the job", "cancel", { look: "danger" }),
+  ];
+  const [content, refresh] = live(
+    signal,
+    () => get(path`tasks/${id}`, {}, signal),
+    (job) => [
+      heading(jobName(job), null, actions(job)),
+      job.error &&
+        banner(hasEnded(job) ? "bad" : "warn", withCode(job.error.message), " ", outlook(job)),
+      details(job),
+      card("Timeline", timeline(job.log)),
+      job.result && card("Result", h("pre", JSON.stringify(job.result, null, 2))),
+    ],
+    1,
+  );
+  return h("div.page", back("Jobs", link("jobs")), content);
+}
+
+function details(job) {
+  return h(
+    "div.card",
+    facts([
+      ["State", stateBadge(job)],
+      ["Progress", progress(job)],
+      ["Kind", job.kind],
+      ["Step", job.step],
+      ["Queue", job.queue],
+      ["Failures", job.failures && number(job.failures)],
+      ["Cause", job.error?.code],
+      ["Knowledge base", job.kb_name],
+      ["Accepted", moment(job.created_at)],
+      ["ID", h("code", job.job_id)],
+    ]),
+  );
+}
+
+/** Each line has a bar for the time until the next, placed within the job's whole life. */
+function timeline(log) {
+  const whole = log.at(-1).at - log[0].at || 1;
+  const share = (seconds) => `${(100 * seconds) / whole}%`;
+  return h(
+    "ol.timeline",
+    log.map(({ at, state, message }, n) => {
+      const [tone, label] = STATES[state];
+      const lasted = n + 1 < log.length ? Math.max(0, log[n + 1].at - at) : null;
+      const bar =
+        lasted !== null &&
+        h("span", { style: { marginLeft: share(at - log[0].at), width: share(lasted) } });
+      return h(
+        `li.${tone}`,
+        h("time.muted", { title: new Date(at * 1000).toLocaleString() }, clock(at)),
+        h("div", h("strong", label), h("p.muted", withCode(message))),
+        h("div.span", bar),
+        h("span.muted.figure", lasted !== null && duration(lasted)),
+      );
+    }),
+  );
+}
