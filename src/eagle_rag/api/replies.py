@@ -17,7 +17,8 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 # Many, as most of them only wait: for a model, a job or a slow dependency.
-_THREADS = ThreadPoolExecutor(256, "request")
+THREADS = 256
+_POOL = ThreadPoolExecutor(THREADS, "request")
 
 
 class Unauthorized(errors.EagleError):
@@ -106,4 +107,4 @@ def threaded(
 ) -> asyncio.Future[T]:
     """Run a blocking call. Cancelling the wait leaves the call to end by itself."""
     call = partial(contextvars.copy_context().run, function, *arguments, **options)
-    return asyncio.get_running_loop().run_in_executor(_THREADS, call)
+    return asyncio.get_running_loop().run_in_executor(_POOL, call)

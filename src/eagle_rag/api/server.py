@@ -8,10 +8,12 @@ from collections.abc import Callable
 from contextlib import suppress
 
 import uvicorn
+from anyio.to_thread import current_default_thread_limiter
 
 from eagle_rag.api.access import Site
 from eagle_rag.api.app import create_app
 from eagle_rag.api.gate import is_loopback
+from eagle_rag.api.replies import THREADS
 from eagle_rag.errors import BadSetting, Unavailable
 from eagle_rag.ops import logs
 from eagle_rag.service import EagleRAG
@@ -47,6 +49,10 @@ class Server(uvicorn.Server):
             timeout_graceful_shutdown=_GRACE,
         )
         super().__init__(config)
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        current_default_thread_limiter().total_tokens = THREADS  # for the routes that block
+        await super().startup(sockets)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self.site.closing.set()

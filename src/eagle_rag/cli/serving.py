@@ -54,6 +54,9 @@ def health(as_json: bool) -> None:
     else:
         rows = [(part, found.status, found.reason) for part, found in report.probes.items()]
         output.table(("PART", "STATUS", "REASON"), rows)
+        for synced in report.synced_folders:
+            last = output.when(synced.last_good_at) if synced.last_good_at else "never"
+            output.show(f"\n{synced.folder} was last synced: {last}. {synced.error or ''}")
         for part, found in report.probes.items():
             if found.fix:
                 output.show(f"\nTo mend {part}: {found.fix}")

@@ -2,16 +2,19 @@
 
 import threading
 import time
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
+from eagle_rag.catalog.bases import Access
 from eagle_rag.errors import EagleError, Unavailable
+from eagle_rag.kb.sync import SyncedFolder, last_syncs
 from eagle_rag.ops import queues
 from eagle_rag.ops.secrets import redactor
 from eagle_rag.parts import Parts
 
+Status = Literal["up", "degraded", "down"]
 LIMIT = 3  # seconds for each probe
 ESSENTIAL = ("database", "index")  # without them, no search can be answered
 _REUSE = 1  # seconds; anyone may ask for health, and some probes call a paid service
@@ -20,7 +23,7 @@ _ABANDON = 15  # seconds after which a probe that hangs is started again
 _FIXES = {
     "database": "Check that the server in database.url runs, or that the home is writable.",
     "storage": "Check storage.url and its credentials, or that the home has free space.",
-    "index": "Check the server in index.url. If files are damaged, run `eagle-rag kb rebuild`.",
+    "index": "Check the server in index.url. If files are damaged, run `eagle-rag verify --repair`.",
     "broker": "Check that the Redis in celery.broker_url runs. Jobs wait, and none is lost.",
     "workers": "Start `eagle-rag worker` for that queue, or restart the one that runs.",
     "encoder": "Check the settings in embedding.text, or run `eagle-rag models pull`.",
@@ -42,13 +45,14 @@ class Probe:
 
 @dataclass(frozen=True, slots=True)
 class Report:
-    status: Literal["up", "degraded", "down"]  # down, if an essential part is
+    status: Status  # down, if an essential part is
     probes: Mapping[str, Probe]
+    synced_folders: Sequence[SyncedFolder] = ()
 
     def terse(self) -> "Report":
         """For strangers: reasons name hosts, paths and amounts of work."""
         probes = {part: Probe(found.status, found.seconds) for part, found in self.probes.items()}
-        return replace(self, probes=probes)
+        return Report(self.status, probes)
 
 
 class _Run(threading.Thread):
@@ -86,9 +90,11 @@ class Health:
         self._parts, self._redact = parts, redactor(parts.settings)
         self._runs: dict[str, _Run] = {}
         self._lock = threading.Lock()
+        self._synced: Sequence[SyncedFolder] = ()
 
     def __call__(self, only: Collection[str] | None = None) -> Report:
         probes = self._parts.probes | {"workers": partial(queues.probe, self._parts)}
+        probes["database"] = self._probe_database
         if self._parts.settings.plugins.enabled:
             probes["plugins"] = self._probe_plugins
         wanted = [part for part in {**_FIXES, **probes} if only is None or part in only]
@@ -99,7 +105,8 @@ class Health:
             runs = dict(self._runs)
         found = {part: self._outcome(part, runs.get(part)) for part in wanted}
         down = {part for part, probe in found.items() if probe.status == "down"}
-        return Report("down" if down & set(ESSENTIAL) else "degraded" if down else "up", found)
+        status: Status = "down" if down & set(ESSENTIAL) else "degraded" if down else "up"
+        return Report(status, found, self._synced)
 
     def _outcome(self, part: str, run: _Run | None) -> Probe:
         if run is None:
@@ -108,6 +115,12 @@ class Health:
         found = run.outcome
         fix = _FIXES.get(part) if found.status == "down" else None
         return replace(found, reason=found.reason and self._redact(found.reason), fix=fix)
+
+    def _probe_database(self) -> None:
+        """The folders are read here, so that they too are under the time limit."""
+        self._parts.probes["database"]()
+        everything = Access(self._parts.settings.plugins.default_namespace)
+        self._synced = last_syncs(self._parts.db, everything)
 
     def _probe_plugins(self) -> None:
         if failures := self._parts.plugins.failures:
