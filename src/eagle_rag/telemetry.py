@@ -58,9 +58,12 @@ def span(name: str, parent: Trace | None = None, kind: str = "INTERNAL") -> Iter
 @contextmanager
 def shared_span(name: str, parents: Iterable[Trace | None]) -> Iterator[None]:
     """For a batch of jobs: one span in the trace of each request that has a job in it."""
+    distinct = {repr(parent): parent for parent in parents}.values()
     with ExitStack() as spans:
-        for parent in {repr(parent): parent for parent in parents}.values():
+        for parent in distinct:
             spans.enter_context(span(name, parent or {"request_id": ""}, "CONSUMER"))
+        if len(distinct) > 1:  # what is logged now belongs to no one of them
+            spans.callback(_trace.reset, _trace.set(None))
         yield
 
 

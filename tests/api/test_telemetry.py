@@ -65,10 +65,15 @@ def first_line(reply, words):
     return next(data for name, data in events(reply) if name == "log" and words in data["message"])
 
 
-def test_live_logs_come_through_redis_and_from_memory_without_it(cluster, command):
+def test_live_logs_come_through_redis_and_from_memory_without_it(
+    cluster, redis, command, eventually
+):
+    from redis import Redis
+
     with serving(work=False, server={"admin_key": (key := "k" * 24)}) as api:
         api.headers.update(bearer(key))
         logs.feed.listen()
+        eventually(lambda: Redis.from_url(redis.url).pubsub_channels())
         with api.stream("GET", "/admin/logs?tail=0") as reply:
             (made,) = command.rows("keys", "create", "from another process")
             assert first_line(reply, made["id"])["level"] == "INFO"

@@ -18,6 +18,7 @@ from eagle_rag.records import Chunk, Document, Heading, Listing, Scope, Status
 from eagle_rag.service import EagleRAG
 
 router = APIRouter(tags=["documents"])
+_PNG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}}}}
 Several = Annotated[list[str] | None, Query(description="May be repeated; any of them.")]
 
 
@@ -116,11 +117,7 @@ def get_file(document_id: str, rag: Reader) -> Response:
     return StreamingResponse(itertools.chain([start], pieces), headers=headers)
 
 
-@router.get(
-    "/documents/{document_id}/pages/{page}/image",
-    response_class=Response,
-    responses={200: {"content": {"image/png": {}}}},
-)
+@router.get("/documents/{document_id}/pages/{page}/image", response_class=Response, responses=_PNG)
 def get_page_image(
     document_id: str,
     page: Annotated[int, Path(ge=1, le=10**6)],
@@ -129,6 +126,12 @@ def get_page_image(
 ) -> Response:
     """A page of a PDF, or a picture."""
     return Response(rag.page_image(document_id, page, width), media_type="image/png")
+
+
+@router.get("/documents/{document_id}/pictures/{chunk_id}", response_class=Response, responses=_PNG)
+def get_picture(document_id: str, chunk_id: str, rag: Reader) -> Response:
+    """What a hit of the kind `picture` shows."""
+    return Response(rag.picture(document_id, chunk_id), media_type="image/png")
 
 
 @router.get("/tags", response_model=Listing[Label])

@@ -10,12 +10,15 @@ from pydantic import Field
 
 from eagle_rag.api import streams
 from eagle_rag.api.access import Admin, Paged, Reader, Writer
+from eagle_rag.api.callers import require
 from eagle_rag.api.replies import Count, Json, threaded
 from eagle_rag.api.shapes import Body
+from eagle_rag.catalog.contents import INGEST_KINDS
 from eagle_rag.catalog.jobs import Cause, Job, JobFilter
 from eagle_rag.errors import NotFound
 from eagle_rag.ops.notifications import Notification
 from eagle_rag.records import Listing
+from eagle_rag.service import EagleRAG
 from eagle_rag.tasks.state import UNFINISHED, TaskState
 
 router = APIRouter(tags=["jobs"])
@@ -28,13 +31,21 @@ async def _which(
     kb_name: str | None = None,
     since: Annotated[float | None, Query(ge=0, le=1e11, description="Unix seconds.")] = None,
 ) -> JobFilter:
-    return JobFilter(None, state, code, kb_name, since)
+    return JobFilter(state=state, code=code, kb_name=kb_name, since=since)
 
 
 async def _dead(which: Annotated[JobFilter, Depends(_which)]) -> JobFilter:
     return replace(which, dead_letter=True)
 
 
+def _steering(job_id: str, rag: Writer, request: Request) -> EagleRAG:
+    """A job that only an admin may start, only an admin may stop or repeat."""
+    if rag.jobs.get(job_id).kind not in INGEST_KINDS:
+        require(request["key"], "admin")
+    return rag
+
+
+Steering = Annotated[EagleRAG, Depends(_steering)]
 Which = Annotated[JobFilter, Depends(_which)]
 Dead = Annotated[JobFilter, Depends(_dead)]
 
@@ -56,8 +67,10 @@ def sum_up_jobs(rag: Reader, which: Which) -> Response:
 
 
 @router.post("/tasks/retry", response_model=Count)
-def retry_jobs(rag: Writer, which: Which) -> Response:
-    """Run again each FAILED job that matches."""
+def retry_jobs(rag: Writer, which: Which, request: Request) -> Response:
+    """Run again each FAILED job that matches. Only an admin's call covers more than ingests."""
+    if not request["key"].has("admin"):
+        which = replace(which, kinds=INGEST_KINDS)
     return Json(Count(len(rag.jobs.retry_all(which))))
 
 
@@ -84,12 +97,12 @@ async def follow_job(job_id: str, rag: Reader, request: Request) -> Response:
 
 
 @router.post("/tasks/{job_id}/retry", response_model=Job)
-def retry_job(job_id: str, rag: Writer) -> Response:
+def retry_job(job_id: str, rag: Steering) -> Response:
     return Json(rag.jobs.retry(job_id))
 
 
 @router.post("/tasks/{job_id}/cancel", response_model=Job)
-def cancel_job(job_id: str, rag: Writer) -> Response:
+def cancel_job(job_id: str, rag: Steering) -> Response:
     return Json(rag.jobs.cancel(job_id))
 
 

@@ -49,7 +49,10 @@ def search(
     key = repr((query, top_k, scope, call.key.id, versions))
     found = call.cache.through(key, partial(rag.search, query, top_k=top_k, scope=scope))
     shown = ("document_id", "name", "page", "section", "text", "score")
-    hits = call.fit(pick(hit, *shown) for hit in found.hits)
+    hits = call.fit(
+        pick(hit, *shown) | {"picture": hit.chunk_id if hit.kind == "picture" else None}
+        for hit in found.hits
+    )
     left_out = lean({"hits_left_out": len(found.hits) - len(hits) or None})
     return {"hits": hits, **pick(found, "degraded", "pending"), **left_out}
 
@@ -132,16 +135,23 @@ def read(
     return about | _listed(call, "passages", rows, offset, chunks.total)
 
 
-def page_image(call: Call, document: Named, page: Page = 1, kb_name: str | None = None) -> Picture:
+def page_image(
+    call: Call,
+    document: Named,
+    page: Page = 1,
+    picture: Annotated[str | None, Field(description="The `picture` of a hit.")] = None,
+    kb_name: str | None = None,
+) -> Picture:
     """See a page of a PDF, or a picture: for charts, forms and handwriting."""
     from PIL import Image
 
-    png = call.rag.page_image(call.document(document, kb_name).document_id, page, 1100)
+    rag, found = call.rag, call.document(document, kb_name).document_id
+    png = rag.picture(found, picture) if picture else rag.page_image(found, page, 1100)
     if len(png) <= _PICTURE_BYTES:
         return Picture(png, "image/png")
-    picture = Image.open(io.BytesIO(png)).convert("RGB")
-    picture.thumbnail((1100, 1500))
-    picture.save(jpeg := io.BytesIO(), "JPEG", quality=60)
+    smaller = Image.open(io.BytesIO(png)).convert("RGB")
+    smaller.thumbnail((1100, 1500))
+    smaller.save(jpeg := io.BytesIO(), "JPEG", quality=60)
     return Picture(jpeg.getvalue(), "image/jpeg")
 
 

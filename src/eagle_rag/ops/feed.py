@@ -5,7 +5,7 @@ import os
 import socket
 import threading
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING
@@ -37,15 +37,15 @@ class Feed:
         self._unsent: deque[Line] = deque(maxlen=_KEPT)
         self._count, self._lock = 0, threading.Lock()
         self._url: str | None = None
-        self._stop, self._sender = threading.Event(), 0
+        self._stop = threading.Event()
+        self._sender: threading.Thread | None = None
 
     def add(self, line: Line) -> None:
         self._keep(line)
         if self._url:
             self._unsent.append(line)
-            if self._sender != os.getpid():  # threads do not survive a worker's fork
-                self._sender = os.getpid()
-                threading.Thread(target=self._send, args=(self._stop,), daemon=True).start()
+            if not (self._sender and self._sender.is_alive()):  # it does not survive a fork
+                self._sender = self._spawn(self._send)
 
     def since(self, position: int) -> tuple[list[Line], int]:
         """The lines that came after `position`, and the position after them."""
@@ -55,37 +55,45 @@ class Feed:
     @contextmanager
     def shared(self, url: str) -> Iterator[None]:
         """Publish this process's lines through Redis."""
-        self._url, self._stop, self._sender = url, threading.Event(), 0
+        self._url, self._stop, self._sender = url, threading.Event(), None
         try:
             yield
         finally:
-            self._stop.set()
             self._url = None
+            self._stop.set()
+            if self._sender:
+                self._sender.join(1)  # for a short command's last lines
 
     def listen(self) -> None:
         """Take in the other processes' lines, for as long as the feed is shared."""
         if self._url:
-            threading.Thread(target=self._receive, args=(self._stop,), daemon=True).start()
+            self._spawn(self._receive)
+
+    def _spawn(self, job: Callable[[str, threading.Event], None]) -> threading.Thread:
+        thread = threading.Thread(target=job, args=(self._url, self._stop), daemon=True)
+        thread.start()
+        return thread
 
     def _keep(self, line: Line) -> None:
         with self._lock:
             self._lines.append(line)
             self._count += 1
 
-    def _send(self, stop: threading.Event) -> None:
+    def _send(self, url: str, stop: threading.Event) -> None:
         from redis import RedisError
 
-        client, channel = self._connect()
+        (client, channel), stopped = _connect(url), False
         with client:
-            while not stop.wait(_PAUSE):
+            while not stopped:
+                stopped = stop.wait(_PAUSE)
                 with suppress(RedisError):
                     while self._unsent:
                         client.publish(channel, json.dumps(asdict(self._unsent.popleft())))
 
-    def _receive(self, stop: threading.Event) -> None:
+    def _receive(self, url: str, stop: threading.Event) -> None:
         from redis import RedisError
 
-        client, channel = self._connect()
+        client, channel = _connect(url)
         while not stop.is_set():
             with suppress(RedisError), client.pubsub(ignore_subscribe_messages=True) as others:
                 others.subscribe(channel)
@@ -96,10 +104,12 @@ class Feed:
                             self._keep(line)
             stop.wait(1)
 
-    def _connect(self) -> tuple["Redis", str]:
-        from redis import Redis
 
-        waits = {"socket_timeout": 3, "socket_connect_timeout": 3, "health_check_interval": 15}
-        client = Redis.from_url(self._url or "redis://", **waits)
-        # Channels ignore the database's number, which is what tells two deployments apart.
-        return client, f"eagle_rag:logs:{client.get_connection_kwargs().get('db', 0)}"
+def _connect(url: str) -> tuple["Redis", str]:
+    from redis import Redis
+
+    client = Redis.from_url(
+        url, socket_timeout=3, socket_connect_timeout=3, health_check_interval=15
+    )
+    # Channels ignore the database's number, which is what tells two deployments apart.
+    return client, f"eagle_rag:logs:{client.get_connection_kwargs().get('db', 0)}"

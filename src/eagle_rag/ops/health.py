@@ -23,7 +23,7 @@ _ABANDON = 15  # seconds after which a probe that hangs is started again
 _FIXES = {
     "database": "Check that the server in database.url runs, or that the home is writable.",
     "storage": "Check storage.url and its credentials, or that the home has free space.",
-    "index": "Check the server in index.url. If files are damaged, run `eagle-rag verify --repair`.",
+    "index": "Check the server in index.url. For damaged files, run `eagle-rag verify --repair`.",
     "broker": "Check that the Redis in celery.broker_url runs. Jobs wait, and none is lost.",
     "workers": "Start `eagle-rag worker` for that queue, or restart the one that runs.",
     "encoder": "Check the settings in embedding.text, or run `eagle-rag models pull`.",
