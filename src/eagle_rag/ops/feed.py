@@ -42,10 +42,10 @@ class Feed:
 
     def add(self, line: Line) -> None:
         self._keep(line)
-        if self._url:
+        if url := self._url:
             self._unsent.append(line)
             if not (self._sender and self._sender.is_alive()):  # it does not survive a fork
-                self._sender = self._spawn(self._send)
+                self._sender = self._spawn(self._send, url)
 
     def since(self, position: int) -> tuple[list[Line], int]:
         """The lines that came after `position`, and the position after them."""
@@ -62,15 +62,23 @@ class Feed:
             self._url = None
             self._stop.set()
             if self._sender:
-                self._sender.join(1)  # for a short command's last lines
+                self._sender.join(2)  # for a short command's last lines
 
     def listen(self) -> None:
         """Take in the other processes' lines, for as long as the feed is shared."""
         if self._url:
-            self._spawn(self._receive)
+            self._spawn(self._receive, self._url)
 
-    def _spawn(self, job: Callable[[str, threading.Event], None]) -> threading.Thread:
-        thread = threading.Thread(target=job, args=(self._url, self._stop), daemon=True)
+    def _spawn(
+        self, job: Callable[["Redis", str, threading.Event], None], url: str
+    ) -> threading.Thread:
+        from redis import Redis
+
+        limits = {"socket_timeout": 3, "socket_connect_timeout": 3, "health_check_interval": 15}
+        client = Redis.from_url(url, **limits)
+        # Channels ignore the database's number, which is what tells two deployments apart.
+        channel = f"eagle_rag:logs:{client.get_connection_kwargs().get('db', 0)}"
+        thread = threading.Thread(target=job, args=(client, channel, self._stop), daemon=True)
         thread.start()
         return thread
 
@@ -79,10 +87,10 @@ class Feed:
             self._lines.append(line)
             self._count += 1
 
-    def _send(self, url: str, stop: threading.Event) -> None:
+    def _send(self, client: "Redis", channel: str, stop: threading.Event) -> None:
         from redis import RedisError
 
-        (client, channel), stopped = _connect(url), False
+        stopped = False
         with client:
             while not stopped:
                 stopped = stop.wait(_PAUSE)
@@ -90,10 +98,9 @@ class Feed:
                     while self._unsent:
                         client.publish(channel, json.dumps(asdict(self._unsent.popleft())))
 
-    def _receive(self, url: str, stop: threading.Event) -> None:
+    def _receive(self, client: "Redis", channel: str, stop: threading.Event) -> None:
         from redis import RedisError
 
-        client, channel = _connect(url)
         while not stop.is_set():
             with suppress(RedisError), client.pubsub(ignore_subscribe_messages=True) as others:
                 others.subscribe(channel)
@@ -103,13 +110,3 @@ class Feed:
                         if line.process != _process():
                             self._keep(line)
             stop.wait(1)
-
-
-def _connect(url: str) -> tuple["Redis", str]:
-    from redis import Redis
-
-    client = Redis.from_url(
-        url, socket_timeout=3, socket_connect_timeout=3, health_check_interval=15
-    )
-    # Channels ignore the database's number, which is what tells two deployments apart.
-    return client, f"eagle_rag:logs:{client.get_connection_kwargs().get('db', 0)}"
