@@ -20,11 +20,14 @@ def test_a_web_page_cannot_reach_a_server_without_keys():
             {"Origin": "https://other.example"},
             {"Origin": "http://127.0.0.1:1"},
             {"Origin": "null"},
+            {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"},
         ):
             for method, path in (("GET", "/documents"), ("POST", "/ingest"), ("POST", "/mcp")):
                 refused(api.request(method, path, headers=headers), 403)
         for headers in ({"Origin": api.address}, {"Host": "localhost:9"}, {"Host": "[::1]:9"}):
             api.ok("GET", "/documents", headers=headers)
+        link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+        assert api.get("/", headers=link).status_code == 200
         assert "access-control-allow-origin" not in api.options("/search").headers
 
 

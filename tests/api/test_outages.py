@@ -6,12 +6,13 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+import psutil
 import pytest
 
 from tests import samples
 from tests.api.serving import refused, serving
 from tests.gate import Gate
-from tests.providers import Provider, refuse
+from tests.providers import Provider, refuse, work
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,15 @@ def deployment(cluster, provider, inbox, eventually):
     settings = {
         "embedding": {"text": models["encoder"], "visual": models["visual_encoder"]},
         "rerank": models["reranker"],
-        "llm": models["llm"],
+        "llm": models["llm"] | {"timeout": 3 * PATIENCE},  # it covers the search too
+        "search": {"timeout": 2 * PATIENCE},
     }
     with serving(celery={"broker_url": None}, **settings) as api:
         pages = ["The kettle has a warranty of seven years.", "The kettle holds two litres."]
         (receipt,) = api.rag.ingest(samples.pdf(inbox / "kettle.pdf", pages))
     provider.always = knowhere_too
     settings["knowhere"] = {"base_url": address, "api_key": "dummy"}
-    settings |= {part: {"timeout": PATIENCE} for part in ("database", "index", "storage", "search")}
+    settings |= {part: {"timeout": PATIENCE} for part in ("database", "index", "storage")}
     with serving(work=False, **settings) as api:
         api.gates, api.file = gates, f"/documents/{receipt.document_id}/file"
         yield api
@@ -69,8 +71,6 @@ def deployment(cluster, provider, inbox, eventually):
 
 
 def knowhere_too(call):
-    from tests.providers import work
-
     if call.path.endswith("/health"):
         return call.send_json({})
     return refuse(404)(call) if "/jobs/" in call.path else work(call)
@@ -146,12 +146,10 @@ def test_health_answers_in_time_with_every_probe_hanging(deployment, eventually)
 
 
 def busy():
-    import psutil
-
     return psutil.getloadavg()[0] > psutil.cpu_count()
 
 
-def test_a_rotated_key_parks_jobs_and_health_names_the_setting(command, monkeypatch, eventually):
+def test_a_rotated_key_parks_jobs_and_health_names_the_setting(eventually):
     with ExitStack() as stack:
         provider = stack.enter_context(Provider(key="the-new-key"))
         model = {"provider": "openai", "model": "scripted", "base_url": provider.url}

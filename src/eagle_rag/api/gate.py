@@ -48,7 +48,10 @@ class Gate:
         if not (is_loopback(name) or name in self._hosts or self._exposed):
             raise Forbidden("This host name is not ours. Add it to server.allowed_hosts.")
         site = (origin or "").partition("//")[2]
-        if origin is not None and site != host and _host_of(site) not in self._hosts:
+        foreign = origin is not None and site != host and _host_of(site) not in self._hosts
+        # A picture or a script is fetched with no Origin. Following a link to us is harmless.
+        embedded = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        if foreign or (embedded and request.headers.get("sec-fetch-dest") != "document"):
             raise Forbidden("Pages from another origin may not call this server.")
 
     async def identify(
@@ -77,8 +80,10 @@ class Gate:
         arrived = time.monotonic()
         try:
             while self._known is None or self._read_at < arrived - FRESH:
-                async with asyncio.timeout(_GLANCE if in_outage else _PATIENCE):
-                    await asyncio.shield(self._refresh())
+                reading = self._refresh()
+                glance = self._asked_at + _GLANCE - time.monotonic()
+                async with asyncio.timeout(glance if in_outage else _PATIENCE):
+                    await asyncio.shield(reading)
         except (TimeoutError, Unavailable) as error:
             if not in_outage or self._known is None:
                 # Without the cause, as the caller is not yet known.
