@@ -14,7 +14,7 @@ from tests import samples
 from tests.api.agents import agent
 from tests.api.serving import bearer, serving
 
-MARK = "zebra"  # in the other base's text, file name, tag, metadata and description
+MARK = "zebra"  # in the other base's text, folder, file name, tag, metadata and description
 OPEN = {"GET /health", "GET /health/live", "GET /health/ready"}
 READING_POSTS = {"/search", "/query", "/query/stream", "/v1/chat/completions", "/session"}
 
@@ -24,8 +24,9 @@ def world(inbox):
     """`default` is the other base: upkeep is filed under it, and an unnamed base means it."""
     with serving(server={"allowed_folders": [inbox]}) as api:
         rag = api.rag
-        samples.pdf(inbox / f"{MARK}.pdf", [f"# The {MARK}\nThe animal is a {MARK}, a {MARK}."])
-        rag.folders.sync(inbox, tags=[MARK])
+        (folder := inbox / MARK).mkdir()
+        samples.pdf(folder / f"{MARK}.pdf", [f"# The {MARK}\nThe animal is a {MARK}, a {MARK}."])
+        rag.folders.sync(folder, tags=[MARK])
         (other,) = rag.documents.list().items
         rag.documents.update(other.document_id, metadata={MARK: MARK})
         rag.kbs.update("default", description=MARK)
