@@ -1,4 +1,4 @@
-"""The whole fault suite: python -m tests.faults [--faults 1000] [--seed 1] [--only storm|writes]"""
+"""The whole fault suite: python -m tests.faults [--faults 1000] [--seed 1]"""
 
 import argparse
 import shutil
@@ -19,20 +19,21 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--faults", type=int, default=1000, help="in rounds of a hundred")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--only", choices=["storm", "writes"])
+    parser.add_argument("--only", choices=["storm", "embedded", "celery"], help="one part")
     parser.add_argument("--without", choices=["fencing", "sweeper"], default="")
     asked, folder = parser.parse_args(), Path(tempfile.mkdtemp(prefix="eagle-faults-"))
     hits, verdicts = Counter(), []
-    while asked.only != "writes" and hits.total() < asked.faults:
+    while asked.only in (None, "storm") and hits.total() < asked.faults:
         seed = asked.seed + len(verdicts)
         place = _made(folder / f"storm-{seed}")
         with Servers() as servers, Rig(servers, place, 3, 2, True, asked.without) as rig:
             hits += storm.storm(rig, storm.PLAN, seed, _note)
             verdicts.append(rig.library.audit())
         _note(f"seed {seed}: {hits.total()} faults so far; {verdicts[-1]}")
-    if asked.only != "storm":
+    if asked.only in (None, "embedded"):
         with writes.embedded(place := _made(folder / "embedded")) as library:
             verdicts.append(_sweep(library, place, "embedded", hits))
+    if asked.only in (None, "celery"):
         with (
             Servers() as servers,
             writes.celery(servers, place := _made(folder / "celery")) as library,

@@ -35,6 +35,11 @@ class Verdict:
         return self.lost + self.stuck + self.duplicated + self.undeleted
 
 
+def _put_off(job):
+    """A second purge, which waits for any late write of a killed worker."""
+    return job.kind == "purge" and not job.token and (job.due_at or 0) > job.created_at
+
+
 class Library:
     def __init__(self, rag, api=None):
         """With `api`, an address, files are sent over HTTP."""
@@ -72,17 +77,7 @@ class Library:
     def settle(self, patience, due_only=False):
         """Wait until no job is left, or none has moved for `patience` seconds. Give those left."""
         seen, since = None, time.monotonic()
-        while left := [
-            job
-            for job in self.unfinished()
-            if not (
-                due_only
-                and job.kind == "purge"
-                and job.state == "PENDING"
-                and not job.token
-                and job.due_at > job.created_at
-            )
-        ]:
+        while left := [job for job in self.unfinished() if not (due_only and _put_off(job))]:
             if (moves := {(job.job_id, job.step, job.done) for job in left}) != seen:
                 seen, since = moves, time.monotonic()
             if time.monotonic() - since > patience:

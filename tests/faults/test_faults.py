@@ -76,16 +76,16 @@ def test_a_killed_workers_job_is_stuck_without_the_sweeper(servers, tmp_path):
 @pytest.mark.parametrize("runner", ["embedded", "celery"])
 def test_a_sample_of_failed_writes_loses_nothing(runner, request, tmp_path):
     dice = random.Random(1)
-    counts = {"database": 20, "storage": 4, "index": 8}
+    counts = {"database": 10, "storage": 1, "index": 4}
     if runner == "celery":
-        counts["broker"] = 8
+        counts["broker"] = 3
         opened = writes.celery(request.getfixturevalue("servers"), tmp_path)
     else:
         opened = writes.embedded(tmp_path)
     with opened as library:
         for part, count in counts.items():
             when, number = dice.choice(["before", "after"]), dice.randint(1, count)
-            assert writes.sweep(library, tmp_path, part, when, [number]) == 1
+            assert writes.sweep(library, tmp_path, part, when, [writes.ingest], [number]) == 1
         assert library.audit().faults == []
 
 

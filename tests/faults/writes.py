@@ -3,6 +3,7 @@
 import itertools
 import random
 from contextlib import contextmanager
+from functools import partial
 
 import pytest
 
@@ -29,24 +30,33 @@ def celery(servers, folder):
         yield made.library
 
 
-def sweep(library, folder, part, when, numbers=None):
+def sweep(library, folder, part, when, scenes=None, numbers=None):
     """Give how many writes failed. `when` is "before" one took effect, or "after": a lost reply."""
     dice, failed = random.Random(f"{part} {when}"), 0
-    for number in numbers or itertools.count(1):
-        wiretap.set_fuse(folder, {"part": part, "when": when, "left": number})
-        _life(library, dice, folder)
-        if wiretap.set_fuse(folder, None)["left"] > 0:
-            break
-        failed += 1
+    for scene in scenes or SCENES:
+        for number in numbers or itertools.count(1):
+            act = scene(library, lambda kind: corpus.make(kind, dice, folder, pages=3))
+            library.settle(120, due_only=True)
+            wiretap.set_fuse(folder, {"part": part, "when": when, "left": number})
+            act()
+            library.settle(120, due_only=True)
+            if wiretap.set_fuse(folder, None)["left"] > 0:
+                break
+            failed += 1
     return failed
 
 
-def _life(library, dice, folder):
-    """A PDF in two slices, with its visual sub-job, stays; a note is replaced, then deleted."""
-    library.send(corpus.make("pdf", dice, folder, pages=3))
-    note = library.send(corpus.make("note", dice, folder))
-    library.settle(60, due_only=True)
-    library.send(corpus.make("note", dice, folder), note)
-    library.settle(60, due_only=True)
-    library.delete(note)
-    library.settle(60, due_only=True)
+def ingest(library, make):
+    """A PDF in two slices, with its visual sub-job."""
+    return partial(library.send, make("pdf"))
+
+
+def replace(library, make):
+    return partial(library.send, make("note"), library.send(make("note")))
+
+
+def delete(library, make):
+    return partial(library.delete, library.send(make("note")))
+
+
+SCENES = (ingest, replace, delete)
