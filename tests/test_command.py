@@ -24,13 +24,17 @@ def test_paths_are_the_scope_and_namesakes_are_told_apart(command, inbox):
     for year, fee in (("2030", "ten"), ("2031", "twelve"), ("2031-old", "ninety")):
         (inbox / year).mkdir()
         (inbox / year / "fees.txt").write_text(f"The mooring fee is {fee} crowns.")
+    (inbox / "2030" / "fees.txt.bak").write_text("Moorings were free.")
     command("ingest", inbox)
 
-    (answer,) = command.rows("ask", "What is the mooring fee?", inbox / "2030", inbox / "2031")
+    (answer,) = command.rows(
+        "ask", "What is the mooring fee?", inbox / "2030" / "fees.txt", inbox / "2031"
+    )
 
     assert {c["label"] for c in answer["citations"]} == {"2030/fees.txt", "2031/fees.txt"}
-    hits = command.rows("search", "mooring", "--under", inbox / "2031")
-    assert [hit["text"] for hit in hits] == ["The mooring fee is twelve crowns."]
+    for place, fee in ((inbox / "2031", "twelve"), (inbox / "2030" / "fees.txt", "ten")):
+        hits = command.rows("search", "mooring", "--under", place)
+        assert [hit["text"] for hit in hits] == [f"The mooring fee is {fee} crowns."]
 
 
 def test_documents_and_jobs_can_be_followed(command, inbox):

@@ -23,6 +23,7 @@ NOTES = {
     "korean": "도서관은 월요일에 문을 닫습니다.",
     "hindi": "पुस्तकालय सोमवार को बंद रहता है।",
     "stop words": "To be or not to be.",
+    "acronyms": "Our IT desk answers to the WHO.",
     "doctor": "The physician prescribed antibiotics for the infection.",
 }
 
@@ -52,6 +53,8 @@ def notes(tmp_path_factory):
         ("도서관", "korean"),
         ("पुस्तकालय", "hindi"),
         ("to be or not to be", "stop words"),
+        ("WHO", "acronyms"),
+        ("who is in IT?", "acronyms"),
         ("doctor gave medicine", "doctor"),
     ],
 )
@@ -146,9 +149,15 @@ def test_a_deleted_document_is_hidden_before_its_purge(rag):
 
 
 def test_words_in_the_querys_order_outrank_the_same_words_apart(rag):
-    rag.ingest_text("Tower repairs. The bell is new, and the water is cold.", source="apart", name="a")
-    rag.ingest_text("Bell repairs. The water tower is new, and it is cold.", source="water tower", name="b")
-    rag.ingest_text("Water repairs. The bell tower is new, and it is cold.", source="bell tower", name="c")
+    rag.ingest_text(
+        "Tower repairs. The bell is new, and the water is cold.", source="apart", name="a"
+    )
+    rag.ingest_text(
+        "Bell repairs. The water tower is new, and it is cold.", source="water tower", name="b"
+    )
+    rag.ingest_text(
+        "Water repairs. The bell tower is new, and it is cold.", source="bell tower", name="c"
+    )
     for phrase in ("water tower", "bell tower"):
         assert sources(rag, phrase)[0] == phrase
 
@@ -209,6 +218,27 @@ def test_without_its_encoder_it_finds_by_keyword_says_so_and_resumes(eventually)
             provider.key = "old"
             eventually(lambda: rag.documents.get(receipt.document_id).status == "ready")
             assert not rag.search("gannet").degraded
+
+
+def test_a_server_that_no_setting_names_any_more_is_sent_nothing():
+    with Provider() as provider:
+        # Another spelling of the loopback address, which stands in for another machine.
+        elsewhere = provider.url.replace("127.0.0.1", "127.1")
+        text = {"provider": "openai", "model": "scripted", "base_url": elsewhere}
+        with EagleRAG(embedding={"text": text}) as rag:
+            assert rag.ingest_text("Gannets dive for mackerel.").status == "ready"
+        provider.requests.clear()
+        with EagleRAG() as rag:
+            results = rag.search("gannet")
+        assert provider.requests == []
+    assert results.hits and "kb rebuild" in results.degraded[0].reason
+
+
+def test_vectors_return_after_the_last_document_was_compacted_away(rag):
+    rag.delete(rag.ingest_text("The first note.").document_id)
+    rag.parts.index("core").compact()
+    rag.ingest_text("The physician came.")
+    assert rag.search("doctor").hits[0].similarity > 0.5
 
 
 def test_an_edit_embeds_only_the_page_that_changed(inbox):

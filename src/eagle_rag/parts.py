@@ -4,12 +4,14 @@ import threading
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
 from eagle_rag import models
 from eagle_rag.config import Settings
 from eagle_rag.config.models import TextEmbedding
 from eagle_rag.db import Database
 from eagle_rag.index import Index, open_index
+from eagle_rag.models.withheld import WithheldEncoder
 from eagle_rag.parsing import knowhere
 from eagle_rag.plugins import Plugins
 from eagle_rag.storage import Store
@@ -17,6 +19,8 @@ from eagle_rag.tasks.ledger import Ledger
 from eagle_rag.tasks.sandbox import Sandbox
 from eagle_rag.tasks.sweeper import Sweeper
 from eagle_rag.tasks.work import Executor
+
+_THIS_MACHINE = (None, "localhost", "127.0.0.1", "::1")
 
 
 class Parts:
@@ -83,6 +87,11 @@ class Parts:
             encoder = models.text_encoder(chosen, self.settings.cores)
             if record is not None and encoder.identity == self.encoder().identity:
                 encoder = self.encoder()  # the same model, at its present address
+            elif urlsplit(chosen.base_url).hostname not in (
+                *_THIS_MACHINE,
+                urlsplit(present.base_url).hostname,
+            ):
+                encoder = WithheldEncoder(encoder.identity, chosen.base_url)
             self._encoders.setdefault(name, encoder)
         return self._encoders[name]
 

@@ -83,6 +83,7 @@ class Scope:
     tags: Sequence[str] | None = None
     source_prefix: str | None = None
     where: Mapping[str, Any] | None = None
+    sources: Sequence[str] | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -50,6 +50,10 @@ def terms(text: str, *, stop_words: bool = False) -> list[str]:
     return list(chain.from_iterable(map(_known.__getitem__, text.split())))
 
 
+def is_acronym(stop_word: str, as_written: str) -> bool:
+    return stop_word in ("it", "who") and stop_word.upper() in as_written
+
+
 def is_unspaced(word: str) -> bool:
     return _IS_UNSPACED.match(word) is not None
 
@@ -67,7 +71,8 @@ class _Known(dict[str, tuple[str, ...]]):
     """The terms of what stands between two spaces. Most of a text has been seen before."""
 
     def __missing__(self, token: str) -> tuple[str, ...]:
-        found = tuple(t for word in words(token) if word not in STOP_WORDS for t in _terms_of(word))
+        kept = (word for word in words(token) if word not in STOP_WORDS or is_acronym(word, token))
+        found = tuple(term for word in kept for term in _terms_of(word))
         if len(self) > 200_000:
             self.clear()
         if len(token) < 30:

@@ -73,6 +73,8 @@ def conditions(scope: Scope) -> list[sa.ColumnElement[bool]]:
     found = []
     if scope.document_ids is not None:
         found.append(among(documents.c.id, listed(scope.document_ids, "document_ids")))
+    if scope.sources is not None:
+        found.append(among(documents.c.source, listed(scope.sources, "sources")))
     if scope.tags is not None:
         found.append(_has(TAG, among(facets.c.text, listed(scope.tags, "tags"))))
     if prefix := scope.source_prefix:

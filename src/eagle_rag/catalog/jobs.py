@@ -154,8 +154,8 @@ class Jobs:
 
     def cancel(self, job_id: str) -> Job:
         """Stop a job, and its visual sub-job."""
-        if self.get(job_id).kind == "purge":
-            raise Conflict("A purge cannot be cancelled: it removes what was deleted.")
+        if self.get(job_id).kind in ("purge", "delete", "recover"):
+            raise Conflict("This job cannot be cancelled: it ends a deletion or mends the index.")
         both = among(jobs.c.job_id, [job_id, f"{job_id}:visual"])
         with self._db.write(exclusive=True) as conn:
             if not self._ledger.abort(conn, both, "cancelled", "It was cancelled."):

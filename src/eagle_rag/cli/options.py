@@ -4,6 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,20 +63,22 @@ def scoped(command: Command) -> Command:
         where: tuple[str, ...],
         **rest: Any,
     ) -> Any:
-        prefix = None if under is None else _prefix(under)
-        return command(scope=Scope(kb or None, None, tag or None, prefix, _where(where)), **rest)
+        scope = Scope(kb_names=kb or None, tags=tag or None, where=_where(where))
+        return command(scope=scope if under is None else _under(scope, under), **rest)
 
     return with_scope
 
 
-def _prefix(place: str) -> str:
+def _under(scope: Scope, place: str) -> Scope:
     from eagle_rag.ingest.sources import is_url, source_of
 
     if is_url(place):
-        return place
+        return replace(scope, source_prefix=place)
     path = Path(place).expanduser().resolve()
+    if path.is_file():
+        return replace(scope, sources=[source_of(path)])
     # With the separator, `--under reports` leaves out `reports-old`.
-    return source_of(path) if path.is_file() else source_of(path).rstrip(os.sep) + os.sep
+    return replace(scope, source_prefix=source_of(path).rstrip(os.sep) + os.sep)
 
 
 def _where(tests: tuple[str, ...]) -> dict[str, Any] | None:

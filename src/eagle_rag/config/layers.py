@@ -140,5 +140,13 @@ def _validate(layers: list[tuple[str, Tree]]) -> Settings:
             key = ".".join(map(str, fault["loc"]))
             unknown = fault["type"] == "extra_forbidden"
             why = "there is no such setting" if unknown else fault["msg"]
-            faults.append(f"{key or 'settings'}: {why.removeprefix('Value error, ')}")
-        raise BadSetting("; ".join(faults) + ". `eagle-rag config` lists the settings.") from None
+            given = [name for name, tree in layers if _gives(tree, key)]
+            origin = f" (from {given[-1]})" if given else ""
+            faults.append(
+                f"{key or 'settings'}: {why.removeprefix('Value error, ').rstrip('.')}{origin}"
+            )
+        raise BadSetting("; ".join(faults) + ". See docs/settings.md.") from None
+
+
+def _gives(tree: Tree, key: str) -> bool:
+    return any(f"{leaf}.".startswith(f"{key}.") for leaf, _ in _leaves(tree))

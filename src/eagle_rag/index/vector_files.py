@@ -64,7 +64,7 @@ class VectorFiles:
             _append(view.path, len(view.labels), labels, rows)
         else:
             self._folder.mkdir(parents=True, exist_ok=True)
-            _append(self._folder / f"{1:08}-{rows.shape[1]}.labels", 0, labels, rows)
+            _append(self._next(rows.shape[1]), 0, labels, rows)
 
     def delete(self, content_ids: Sequence[int]) -> None:
         if view := self.view():
@@ -100,8 +100,7 @@ class VectorFiles:
         view = self.view()
         if view and not view.labels["key"].all():
             alive = np.flatnonzero(view.labels["key"])
-            name = f"{int(view.path.name[:8]) + 1:08}-{view.rows.shape[1]}"
-            draft = self._folder / f"{name}.draft"
+            draft = self._next(view.rows.shape[1]).with_suffix(".draft")
             draft.write_bytes(b"")
             for start in range(0, len(alive), _BLOCK):
                 block = alive[start : start + _BLOCK]
@@ -128,6 +127,10 @@ class VectorFiles:
             rows = np.frombuffer(_mapped(path.with_suffix(".vectors")), np.int8, count * width)
             view = self._view = _View(path, stamp, labels, rows.reshape(count, width))
         return view
+
+    def _next(self, width: int) -> Path:
+        newest = self._newest()  # there may be one with no rows
+        return self._folder / f"{int(newest.name[:8]) + 1 if newest else 1:08}-{width}.labels"
 
     def _newest(self) -> Path | None:
         return max(self._folder.glob("*.labels"), default=None)

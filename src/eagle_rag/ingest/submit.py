@@ -129,8 +129,10 @@ def _accept(parts: Parts, base: bases.Base, arrivals: list[_Arrival]) -> list[Re
         stored = _contents(conn, base, arrivals)
     for arrival in {a.sha256: a for a in reversed(arrivals) if a.sha256}.values():
         row = stored.get(arrival.sha256 or "")
-        if row is None or row["status"] in _SETBACK:  # perhaps its bytes were lost
-            _store(parts, arrival, row["blob"] if row else None)
+        if row is None:
+            arrival.blob = _store(parts, arrival)
+        elif row["status"] in _SETBACK:  # perhaps its bytes were lost
+            _store(parts, arrival, row["blob"])
     with parts.db.write(exclusive=True) as conn:
         if base.id not in [
             b.id for b in bases.named(conn, bases.Access(base.namespace), [base.name])
@@ -144,10 +146,10 @@ def _accept(parts: Parts, base: bases.Base, arrivals: list[_Arrival]) -> list[Re
     return [_receipt(base, *found) for found in zip(rows, targets, hits, strict=True)]
 
 
-def _store(parts: Parts, arrival: _Arrival, key: str | None = None) -> None:
+def _store(parts: Parts, arrival: _Arrival, key: str | None = None) -> str:
     assert arrival.data
     arrival.data.seek(0)
-    arrival.blob = parts.store.put(arrival.data, key)
+    return parts.store.put(arrival.data, key)
 
 
 def _find_or_add_contents(
@@ -166,7 +168,7 @@ def _find_or_add_contents(
         hits.append(row is not None and row.get("id") not in revived)
         if row is None:
             if arrival.data and not arrival.blob:
-                _store(parts, arrival)  # its twin was deleted since we looked
+                arrival.blob = _store(parts, arrival)  # its twin was deleted since we looked
             row = {"kb_id": base.id, "job_id": uuid.uuid4().hex, "name": arrival.item.name}
             row |= {"sha256": arrival.sha256, "blob": arrival.blob, "size": arrival.size}
             row |= {"status": "queued", "searchable": False}

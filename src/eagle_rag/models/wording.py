@@ -6,7 +6,7 @@ from collections import Counter
 from typing import Any
 
 from eagle_rag.config.models import TextEmbedding
-from eagle_rag.terms import STOP_WORDS
+from eagle_rag.terms import STOP_WORDS, is_acronym
 
 _MARKUP = re.compile(r"</?[a-zA-Z][^<>]{0,200}>|https?://\S+|&[a-z]+;")
 _WORD = re.compile(r"(?:[^\W_]|[\u0300-\u036f\u0900-\u0dff\u0e31-\u0e4e])+")
@@ -18,8 +18,9 @@ def lean(text: str) -> str:
     """Keep the words that carry meaning, each once. Keyword search still sees all the rest."""
     kept: dict[str, str] = {}
     for word in _WORD.findall(_MARKUP.sub(" ", text)):
-        if not word.isdigit() and word.lower() not in STOP_WORDS:
-            kept.setdefault(word.lower(), word)
+        lower = word.lower()
+        if not word.isdigit() and (lower not in STOP_WORDS or is_acronym(lower, word)):
+            kept.setdefault(lower, word)
     return " ".join(kept.values()) or text
 
 
