@@ -1,6 +1,8 @@
 """The commands that keep knowledge bases: kb, sync, verify, compact, backup and restore."""
 
+import math
 import sys
+import time
 from typing import TYPE_CHECKING, Any, Self, get_args
 
 import click
@@ -25,6 +27,7 @@ class _Meter:
 
     def __init__(self, label: str) -> None:
         self._label, self._setback = label, ""
+        self._impatient_at = time.monotonic() + 15
         self._bar: Any = None
         self._shown: tuple[str, int] | None = None
 
@@ -39,6 +42,9 @@ class _Meter:
         if job.error and job.error.message != self._setback:
             self._setback = job.error.message
             output.note(f"It will be tried again shortly: {self._setback}")
+        if job.state == "PENDING" and time.monotonic() > self._impatient_at:
+            self._impatient_at = math.inf
+            output.note("The job waits for its turn. `eagle-rag health` shows if workers run.")
         self.count(self._label, job.done, job.total)
 
     def count(self, what: str, done: int, total: int) -> None:

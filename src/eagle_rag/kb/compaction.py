@@ -53,7 +53,7 @@ def _is_due(conn: sa.Connection, namespace: str) -> bool:
         jobs.c.kind.in_(_LITTERING),
         jobs.c.updated_at.between(since, now() - DAY),
     )
-    tried = found.where(jobs.c.step == phases.COMPACT.name, jobs.c.created_at > now() - DAY / 24)
+    tried = found.where(jobs.c.step == phases.COMPACT.name, jobs.c.created_at > now() - DAY)
     return bool(conn.scalar(littered) and not conn.scalar(tried))
 
 

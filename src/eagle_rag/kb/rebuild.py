@@ -44,7 +44,7 @@ def _rewrite(job: Slice) -> More | None:
         return fresh
 
     mine = contents.c.kb_id + 0 == base.id
-    if more := walk.walk(job, mine, visit, embed.SLICE if changing else walk.CHUNKS):
+    if more := walk.walk(job, mine, visit, embed.SLICE if changing else None):
         return more
     if changing or base.encoder:
         with job.fenced() as conn:
@@ -117,7 +117,7 @@ def _reparse(job: Slice) -> More | None:
 
 
 def _await_parsing(job: Slice) -> More | None:
-    if "reparsed" not in job.notes:
+    if not (job.payload["reparse"] or "reparsed" in job.notes):
         return None
     if "last" not in job.notes:  # documents that arrive from now on are not waited for
         with job.parts.db.read() as conn:

@@ -67,10 +67,10 @@ def walk(
     job: Slice,
     which: sa.ColumnElement[bool],
     visit: Callable[[Pages], vectors.Fresh | None],
-    about: int = CHUNKS,
+    about: int | None = None,
 ) -> More | None:
     """Visit the next chunks of the contents that were there when the walk began."""
-    parts = job.parts
+    parts, about = job.parts, about or CHUNKS
     with parts.db.read() as conn:
         if job.last.place:
             (start, newest), done, total = job.last.place, job.last.done, job.last.total
