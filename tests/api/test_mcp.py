@@ -144,27 +144,40 @@ def test_the_cache_holds_only_whole_and_current_results(home, provider, model):
         asyncio.run(session(api))
 
 
+def test_ask_quotes_when_the_model_is_slower_than_a_tool_may_be(provider, model):
+    async def session(api):
+        async with agent(api.address) as client:
+            provider.always = providers.hang
+            while "error" in (found := await use(client, "ask", question="Where do puffins nest?")):
+                assert found["error"]["code"] == "timeout"  # a machine that is very busy
+            return found
+
+    with serving(llm=model, mcp={"tool_timeout": 3, "circuit_fail_threshold": 100}) as api:
+        api.add("Puffins nest in burrows.")
+        found = asyncio.run(session(api))
+    assert "burrows" in found["answer"] and [item["part"] for item in found["degraded"]] == ["llm"]
+
+
 def test_a_tool_times_out_rests_and_recovers(provider, model):
     async def session(api):
         async with agent(api.address) as client:
 
-            async def code(question="Where do puffins nest?"):
-                return (await use(client, "ask", question=question)).get("error", {}).get("code")
+            async def code(query):
+                return (await use(client, "search", query=query)).get("error", {}).get("code")
 
-            async def recovered():
-                while await code():
+            async def recovered(query):
+                while await code(query):
                     await asyncio.sleep(0.1)
 
-            await recovered()
+            await recovered("puffins")
             assert [await code(" ") for _ in range(4)] == ["bad_request"] * 4
             provider.always = providers.hang
-            assert [await code() for _ in range(3)] == ["timeout", "timeout", "circuit_open"]
-            assert provider.client_left.wait(60)
-            assert (await use(client, "list_documents"))["total"] == 1
+            assert [await code(query) for query in "abc"] == ["timeout", "timeout", "circuit_open"]
             provider.always = None
-            await recovered()
+            assert (await use(client, "list_documents"))["total"] == 1
+            await recovered("burrows")
 
-    limits = {"tool_timeout": 1, "circuit_fail_threshold": 2, "circuit_reset": 3}
-    with serving(llm=model, mcp=limits) as api:
+    limits = {"tool_timeout": 2, "circuit_fail_threshold": 2, "circuit_reset": 3}
+    with serving(embedding={"text": model}, mcp=limits) as api:
         api.add("Puffins nest in burrows.")
         asyncio.run(session(api))

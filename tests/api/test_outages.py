@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import psutil
 import pytest
 
+from eagle_rag.db.schema import jobs
 from tests import samples
 from tests.api.serving import refused, serving
 from tests.gate import Gate
@@ -185,14 +186,11 @@ def test_a_queue_with_work_and_no_consumer_is_named(command, eventually):
         eventually(lambda: api.ok("GET", "/health")["status"] == "up")
 
 
-def test_a_consumer_that_takes_no_jobs_is_named(home):
-    from filelock import FileLock
-
-    from eagle_rag.db.schema import jobs
-
+def test_a_consumer_that_takes_no_jobs_is_named(eventually):
     with serving(work=False) as api:
         api.add("Herons wade.", wait="none")
         with api.rag.parts.db.write() as conn:
             conn.execute(jobs.update().values(due_at=jobs.c.due_at - 600))
-        with FileLock(home / "runner.lock"):  # as a frozen runner holds it
-            assert "took none" in api.ok("GET", "/health")["probes"]["workers"]["reason"]
+        api.rag.parts.ledger.claim = lambda *_, **__: []
+        api.rag.runner.start()
+        eventually(lambda: "took none" in str(api.ok("GET", "/health")["probes"]["workers"]))

@@ -76,7 +76,7 @@ async def probes(request: Request) -> Response:
 
 @router.get("/admin/queues", response_model=Queues)
 def queue_depths(rag: Operator, hours: Annotated[float, Query(gt=0, le=168)] = 1) -> Response:
-    """The queues now and over the last hours, and the live Celery workers."""
+    """The queues now and over the last hours, and the live workers."""
     parts = rag.parts
     history = queues.history(parts, hours * 3600)
     return Json(Queues(queues.depths(parts), queues.live_workers(parts), history))

@@ -3,6 +3,7 @@
 import gc
 import os
 import socket
+import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -66,6 +67,8 @@ def serve(rag: EagleRAG, announce: Callable[[str], None]) -> None:
     rag.runner.start()
     threading.Thread(target=rag.health, daemon=True).start()  # probes load the models
     gc.freeze()  # or each full collection would stall a request to walk the libraries
+    # A search gives up the interpreter dozens of times, and would wait 5 ms for a job each time.
+    sys.setswitchinterval(0.0005)
     announce(server.address)
     log.info("serving at %s", server.address)
     with suppress(KeyboardInterrupt):

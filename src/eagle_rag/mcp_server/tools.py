@@ -1,6 +1,7 @@
 """The built-in tools. Agents read their docstrings and the descriptions of their arguments."""
 
 import io
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -10,12 +11,13 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
+from eagle_rag.answer.quoting import quoted_answer
 from eagle_rag.api.callers import named_or_own, server_files
 from eagle_rag.catalog import bases
 from eagle_rag.errors import BadRequest, NotFound
 from eagle_rag.ingest import sources
 from eagle_rag.mcp_server.context import Call, Picture, Row, lean, pick
-from eagle_rag.records import Answer, Scope, Status
+from eagle_rag.records import Answer, Degraded, Scope, Status
 
 Named = Annotated[str, Field(min_length=1, description="A document's id, name or source.")]
 Base = Annotated[str | None, Field(description="A knowledge base. Default: `default`.")]
@@ -66,17 +68,22 @@ def ask(
     where: Where = None,
 ) -> Row:
     """Answer a question from the user's documents, with numbered citations."""
-    scope = _scope(call, kb_name, documents, tags, where)
-    for piece in call.rag.stream(question, scope=scope, cancel=call.cancel):
-        if isinstance(piece, Answer):
-            shown = ("number", "document_id", "name", "page", "section", "quote")
-            cited = call.fit(pick(citation, *shown) for citation in piece.citations)
-            return {
-                "answer": piece.answer,
-                "citations": cited,
-                **pick(piece, "degraded", "pending"),
-            }
-    return {}  # nobody waits for it any more
+    rag, scope = call.rag, _scope(call, kb_name, documents, tags, where)
+    patience = threading.Timer(_patience(call), call.cancel.set)
+    patience.daemon = True
+    patience.start()
+    try:
+        pieces = rag.stream(question, scope=scope, cancel=call.cancel)
+        answer = next((piece for piece in pieces if isinstance(piece, Answer)), None)
+    finally:
+        patience.cancel()
+    if answer is None:  # the model may take longer than a tool may
+        found = rag.search(question, scope=scope)
+        late = Degraded("llm", "it did not answer within mcp.tool_timeout")
+        answer = quoted_answer(question, replace(found, degraded=[*found.degraded, late]), None)
+    shown = ("number", "document_id", "name", "page", "section", "quote")
+    cited = call.fit(pick(citation, *shown) for citation in answer.citations)
+    return {"answer": answer.answer, "citations": cited, **pick(answer, "degraded", "pending")}
 
 
 def list_knowledge_bases(call: Call, offset: Offset = 0) -> Row:
@@ -167,7 +174,7 @@ def ingest(
 ) -> Row:
     """Add a file, a folder, a URL or a text. It waits a short while for them to be searchable;
     follow what is still `queued` with job_status."""
-    rag, deadline = call.rag, time.monotonic() + call.rag.settings.mcp.tool_timeout * 2 / 3
+    rag, deadline = call.rag, time.monotonic() + _patience(call)
     if sum(bool(item) for item in (path, url, text)) != 1:
         raise BadRequest("Give exactly one of `path`, `url` and `text`.")
     if path and (call.remote or rag.settings.server.allowed_folders):
@@ -206,6 +213,11 @@ READING: Sequence[Callable[..., object]] = (
     *(outline, read, page_image, job_status),
 )
 WRITING: Sequence[Callable[..., object]] = (ingest,)
+
+
+def _patience(call: Call) -> float:
+    """Seconds that a tool may wait for something, and still have time to say so."""
+    return call.rag.settings.mcp.tool_timeout * 2 / 3
 
 
 def _scope(call: Call, kb_name: Base, documents: Among, tags: Tags, where: Where) -> Scope:

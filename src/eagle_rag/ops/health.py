@@ -31,6 +31,7 @@ _FIXES = {
     "reranker": "Check the settings in rerank. Until then, hits keep their first order.",
     "llm": "Check llm.base_url, llm.api_key and llm.model. Until then, answers are quoted.",
     "knowhere": "Check that the server in knowhere.base_url runs, and knowhere.api_key.",
+    "index_contents": "It is rebuilt by itself. If this lasts, run `eagle-rag verify --repair`.",
     "plugins": "Install the plugin, or take it out of plugins.enabled.",
 }
 

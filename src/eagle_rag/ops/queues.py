@@ -82,10 +82,7 @@ def probe(parts: Parts) -> None:
     busy = [queue for queue in queues if queue.waiting or queue.abandoned]
     if not busy:
         return
-    if on_celery:
-        served = {name for worker in live_workers(parts) for name in worker.queues}
-    else:
-        served = {queue.queue for queue in queues} if _runner_lives(parts) else set()
+    served = {name for worker in live_workers(parts) for name in worker.queues}
     faults = []
     for queue in busy:
         # One pool serves all the queues of an embedded home, so any of them may be its progress.
@@ -107,13 +104,3 @@ def _moves(parts: Parts, queues: Sequence[Queue]) -> bool:
     worked = (jobs.c.queue.in_(names), jobs.c.token > 0, jobs.c.updated_at > now() - _STALL)
     with parts.db.read() as conn:
         return conn.scalar(sa.select(jobs.c.job_id).where(*worked).limit(1)) is not None
-
-
-def _runner_lives(parts: Parts) -> bool:
-    from filelock import FileLock, Timeout
-
-    try:
-        with FileLock(parts.settings.home / "runner.lock").acquire(blocking=False):
-            return False
-    except Timeout:
-        return True
