@@ -48,7 +48,7 @@ def test_a_lost_or_damaged_index_is_named_and_written_again(home, provider, subt
         damage(home / "index")
         with subtests.test(name), EagleRAG() as rag:
             assert "verify --repair" in complaint(rag)
-            assert findings(rag.upkeep.verify(repair=True)) in ({}, {"index_lost": (1, 1)})
+            assert findings(rag.upkeep.verify(repair=True)) == {"index_lost": (1, 1)}
             assert [best(rag, word) for word in ("ferry", "hives", "kiln")] == list(NOTES)
             assert parsed(rag) == jobs
             assert embedded(provider).count(NOTES["boats"]) == 1

@@ -93,6 +93,8 @@ def _check_whole_index(job: Slice) -> More | None:
                 )
                 job.notes["recovery"] = conn.scalar(under_way) or recovery.order(parts, conn, base)
     if not job.notes["lost"]:
+        recovered = _recovered_meanwhile(job)
+        _found(job, "index_lost", int(recovered), int(recovered))
         return None
     if repair and job.after(jobs.c.job_id == job.notes["recovery"]):
         progress = sa.select(*jobs.c["done", "total"]).filter_by(job_id=job.notes["recovery"])
@@ -102,6 +104,16 @@ def _check_whole_index(job: Slice) -> More | None:
     job.notes["lost"] = not repair or recovery.is_lost(parts, base.namespace)
     _found(job, "index_lost", 1, not job.notes["lost"])
     return None
+
+
+def _recovered_meanwhile(job: Slice) -> bool:
+    """A recovery that a search had queued runs ahead of this job."""
+    asked = sa.select(jobs.c.created_at).filter_by(job_id=job.work.leases[0].job_id)
+    ended = sa.select(jobs.c.job_id).filter_by(state="SUCCESS", kind=phases.kind(phases.RECOVER))
+    with job.parts.db.read() as conn:
+        since = conn.execute(asked).scalar_one()
+        mine = ended.where(jobs.c.kb_id == job.work.leases[0].kb_id, jobs.c.updated_at > since)
+        return conn.scalar(mine.limit(1)) is not None
 
 
 def _check_chunks(job: Slice) -> More | None:

@@ -154,9 +154,10 @@ class KnowledgeBases(phases.Caller):
         aim = row.next_encoder or row.encoder
         if aim in (None, configured) or self._parts.encoder(aim) is self._parts.encoder():
             return None
+        varied = " with other options" if _model(aim) == _model(configured) else ""
         return (
-            f"The settings name {_model(configured)}, but this knowledge base keeps its own model "
-            "until `eagle-rag kb rebuild` changes it."
+            f"The settings name {_model(configured)}{varied}, but this knowledge base keeps its "
+            "own model until `eagle-rag kb rebuild` changes it."
         )
 
 
