@@ -7,10 +7,10 @@ RUN python -m venv /opt/eagle-rag \
     && /opt/eagle-rag/bin/pip install --no-cache-dir -c /source/constraints.txt "/source[$EXTRAS]"
 
 FROM python:3.12.11-slim-bookworm
-# Chromium draws web pages, tini reaps what it leaves, and OCR's OpenCV links to libGL.
+# Chromium draws web pages, and tini reaps what it leaves.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends chromium fonts-noto-cjk libgl1 libglib2.0-0 tini \
+    && apt-get install -y --no-install-recommends chromium fonts-noto-cjk tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /data --no-create-home eagle \
     && install -d -o eagle -g eagle /data /models

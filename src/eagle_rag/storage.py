@@ -33,9 +33,14 @@ class Store:
     @property
     def _store(self) -> ObjectStore:
         if (pid := os.getpid()) not in self._clients:
-            folder = self.folder
-            self._clients[pid] = LocalStore(folder, mkdir=True) if folder else _s3(self._settings)
+            self._clients[pid] = self._open()
         return self._clients[pid]
+
+    def _open(self) -> ObjectStore:
+        if self.folder is None:
+            return _s3(self._settings)
+        _make_private(self.folder)
+        return LocalStore(self.folder)
 
     def put(self, data: IO[bytes], key: str | None = None) -> str:
         """Store bytes durably. A new key is never used again, so a late purge cannot touch it."""
@@ -116,7 +121,7 @@ class _Downloads:
         with suppress(OSError):
             os.utime(self._shared(key))
             return path.hardlink_to(self._shared(key))
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _make_private(self._folder)
         with path.open("wb") as copy:
             copy.writelines(pieces)
         with suppress(OSError):
@@ -168,6 +173,12 @@ def _s3(settings: Storage) -> S3Store:
         # Its own default is to try for three minutes. Longer waits are the ledger's business.
         retry_config={"max_retries": 2, "retry_timeout": min(silence, timedelta(seconds=3))},
     )
+
+
+def _make_private(folder: Path) -> None:
+    """Its parent may be the home, and `mkdir` would make that open to all."""
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
 
 
 def _flush(path: Path) -> None:

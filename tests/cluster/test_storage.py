@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from eagle_rag import config
+from eagle_rag import EagleRAG, config
 from eagle_rag.errors import BadSetting, NotFound, Unavailable
 from eagle_rag.storage import Store
 from tests.gate import Gate
@@ -43,6 +43,14 @@ def test_bytes_come_back_until_they_are_deleted(store, data):
     assert list(store.listing()) == []
     with pytest.raises(NotFound), store.local(key):
         pass
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+def test_a_new_home_is_private_whichever_part_makes_it(tmp_path):
+    for name in ("runner", "store"):
+        with EagleRAG(tmp_path / name) as rag:
+            rag.runner.start() if name == "runner" else rag.parts.store.probe()
+        assert (tmp_path / name).stat().st_mode & 0o077 == 0
 
 
 def test_a_big_file_is_fetched_once_for_all_slices_and_then_removed(bucket, gate, home):

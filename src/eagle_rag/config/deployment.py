@@ -98,7 +98,7 @@ class Celery(Section):
     queues: Queues = Queues()
     max_retries: int = Field(3, ge=0, description="Retries before a job becomes a dead letter.")
     retry_backoff: float = Field(
-        60, ge=0, description="Seconds before the first retry; each later wait is twice as long."
+        60, ge=0, description="Seconds before the first retry; it doubles, up to 8 times this."
     )
     lease: float = Field(
         15, gt=0, description="Seconds without a heartbeat after which a job is taken back."

@@ -144,11 +144,16 @@ def _complete(url: str | None, home: Path) -> sa.URL:
 
 
 def _set_up_sqlite(connection: sqlite3.Connection, _: object) -> None:
+    connection.create_function("lower", 1, _lower, deterministic=True)  # its own knows only ASCII
     # FULL, because an acknowledged upload must survive a power cut.
     connection.executescript(
         "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON;"
         "PRAGMA cache_size = -16000; PRAGMA journal_size_limit = 16000000"
     )
+
+
+def _lower(value: str | None) -> str | None:
+    return value.lower() if isinstance(value, str) else value
 
 
 @contextmanager

@@ -73,12 +73,12 @@ class DeadLetterTask(Task):  # type: ignore[misc]
         return self.AsyncResult(job_id)
 
 
-def add_task(step: Step, function: Any = None) -> Task:
+def add_task(step: Step, function: Any = None, base: type = DeadLetterTask) -> Task:
     """Give a step its Celery task, and register its function if it is a new one."""
     if function:
         _parts.executor.register(step, function)
     about = {"name": step.name, "queue": step.queue, "step": step}
-    made = type("Step", (DeadLetterTask,), about | {"carries_arguments": bool(function)})
+    made = type("Step", (base,), about | {"carries_arguments": bool(function)})
     return app.register_task(made())
 
 

@@ -19,12 +19,14 @@ def with_retry(
     name: str,
     queue: str,
     bind: bool = False,
+    base: type | None = None,
     max_retries: int | None = None,
     retry_backoff: float | None = None,
 ) -> Callable[[Callable[..., object]], Any]:
     """Make a function a Celery task whose `delay(...)` records a job. Arguments must be JSON.
 
     With `bind` it gets the task first, with `request.id` (the job's) and `request.retries`.
+    `base` is a subclass of DeadLetterTask to use. A job out of retries always leaves a letter.
     """
     from eagle_rag.tasks import celery_app
 
@@ -45,7 +47,7 @@ def with_retry(
             with celery_app.ledger.fenced([lease], exclusive=True) as conn:
                 celery_app.ledger.finish(conn, [lease])
 
-        task = celery_app.add_task(step, run)
+        task = celery_app.add_task(step, run, base or celery_app.DeadLetterTask)
         return task
 
     return decorate

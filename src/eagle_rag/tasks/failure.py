@@ -16,6 +16,7 @@ from eagle_rag.telemetry import log
 Probes = dict[str, Callable[[], None]]
 """By part, a call that raises Unavailable while that part is out."""
 
+_DOUBLINGS = 3  # of the wait before a retry
 _RELAPSE = 600  # seconds within which a part that fails again is still the same outage
 _FULL = re.compile("No space left on device|Disk quota exceeded|disk is full|not enough space")
 
@@ -113,7 +114,7 @@ def _charge(ledger: Ledger, conn: sa.Connection, lease: Lease, error: Exception)
         advice = f"Gave up after {lease.failures + 1} tries; see `eagle-rag dead-letters list`."
         bury(ledger, conn, lease.job_id, code, f"{message.rstrip('.')}. {advice}")
     else:
-        backoff = first * 2**lease.failures * random.uniform(0.9, 1.1)
+        backoff = first * 2 ** min(lease.failures, _DOUBLINGS) * random.uniform(0.9, 1.1)
         ledger.move(
             conn,
             [lease.job_id],

@@ -58,9 +58,15 @@ class LocalRunner:
         lock = FileLock(self._lock)
         try:
             while not stop.is_set():
-                # The lock's Timeout is an OSError too. Callers meet any other error for themselves.
-                with suppress(OSError, EagleError), lock.acquire(blocking=False):
-                    self._lead(stop)
+                try:
+                    self._lock.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    # The lock's Timeout is an OSError too. Callers meet the others for themselves.
+                    with suppress(OSError, EagleError), lock.acquire(blocking=False):
+                        self._lead(stop)
+                except Exception as error:
+                    log.warning("runner: %s", error, exc_info=not isinstance(error, OSError))
+                    self._tried.set()
+                    stop.wait(1)
                 self._tried.set()
                 stop.wait(_POLL)
         finally:

@@ -54,7 +54,10 @@ class _Child:
         import psutil
 
         try:
-            return float(psutil.Process(self.process.pid).memory_info().rss) / 2**20
+            process = psutil.Process(self.process.pid)
+            # On Windows, a virtual environment's python.exe only launches the real one.
+            family = [process, *(process.children() if sys.platform == "win32" else ())]
+            return float(sum(member.memory_info().rss for member in family)) / 2**20
         except psutil.Error:
             return 0
 
