@@ -58,11 +58,7 @@ class Parts:
     def index(self, namespace: str) -> Index:
         with self._lock:
             if namespace not in self._indexes:
-                manifests = (plugin.manifest for plugin in self.plugins.loaded.values())
-                database = next(
-                    (m.milvus_db_name for m in manifests if m.namespace == namespace), None
-                )
-                self._indexes[namespace] = open_index(self.settings, namespace, database)
+                self._indexes[namespace] = open_index(self.settings, namespace)
             return self._indexes[namespace]
 
     def encoder_record(self) -> dict[str, Any]:

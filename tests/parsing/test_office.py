@@ -5,8 +5,7 @@ import docx
 import pytest
 from PIL import Image
 
-from eagle_rag import parsing
-from eagle_rag.config.parsing import Parsing
+from eagle_rag.parsing import embedded
 from tests import samples
 from tests.parsing import office_samples
 from tests.parsing.office_samples import saved_as
@@ -119,12 +118,22 @@ def test_a_scan_pasted_into_word_is_read_and_is_a_figure(tmp_path):
     document.save(str(path := tmp_path / "a.docx"))
     found = read(path)
     assert found.holding("chimney is swept").section == "Notices"
-    ((page, section, png),) = parsing.figures(path, found.survey, Parsing())
-    assert (page, section, Image.open(io.BytesIO(png)).size) == (None, "Notices", (1000, 400))
+    ((page, section, data),) = embedded.figures(path, found.survey.format)
+    assert (page, section, Image.open(io.BytesIO(data)).size) == (None, "Notices", (1000, 400))
+
+
+def test_a_scanned_page_in_a_long_word_file_is_read(tmp_path):
+    document, page = docx.Document(), io.BytesIO()
+    for number in range(400):
+        document.add_paragraph(f"Clause {number} binds both parties for the term of the lease.")
+    samples.page_image("The chimney is swept each autumn by the tenant. " * 25).save(page, "PNG")
+    document.add_picture(page)
+    document.save(str(path := tmp_path / "a.docx"))
+    assert "chimney is swept" in read(path).text
 
 
 def test_a_figure_on_a_slide_has_its_page(tmp_path):
     path = office_samples.deck(tmp_path / "a.pptx", picture_of(""))
     found = read(path)
     assert not found.scans
-    assert [figure[:2] for figure in parsing.figures(path, found.survey, Parsing())] == [(3, "")]
+    assert [figure[:2] for figure in embedded.figures(path, found.survey.format)] == [(3, "")]

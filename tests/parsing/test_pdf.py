@@ -250,3 +250,14 @@ def test_words_that_are_set_tightly_are_still_words(tmp_path):
             canvas.drawString(50 + before + 2.6 * number, 700, word)
 
     assert read(drawn(tmp_path / "a.pdf", draw)).text == " ".join(words)
+
+
+def test_an_empty_attachment_and_a_garbled_title_do_not_fail_the_file(tmp_path):
+    document = pypdfium2.PdfDocument(samples.pdf(tmp_path / "a.pdf", ["The lock is shut."]))
+    document.new_attachment("nothing.txt")
+    document.save(tmp_path / "b.pdf")
+    data = (tmp_path / "a.pdf").read_bytes()
+    (tmp_path / "c.pdf").write_bytes(data.replace(b"/Title (untitled)", b"/Title <FEFFD83D>"))
+    assert data != (tmp_path / "c.pdf").read_bytes()
+    for name in ("b.pdf", "c.pdf"):
+        assert read(tmp_path / name).text == "The lock is shut."

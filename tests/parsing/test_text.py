@@ -129,3 +129,17 @@ def test_a_long_table_goes_in_slices_and_every_row_keeps_its_column_names(tmp_pa
     header, *_, last = found.passages[-1].text.splitlines()
     assert header == "| " * len(indent) + "| Name | Note | Count |"
     assert last == "| " * len(indent) + "| Lamp 11999 | two lines | 11999 |"
+
+
+def test_an_xml_files_own_entities_are_spelt_out_within_bounds(tmp_path):
+    text = '<!DOCTYPE a [<!ENTITY c "The tenant">]><a><b>&c; pays</b></a>'
+    assert read_text(tmp_path, "a.xml", text).text == "b: The tenant pays"
+    nested = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+    bomb = f'<!DOCTYPE a [<!ENTITY e0 "ha">{nested}]><a><b>Wick &e9;</b></a>'
+    assert len(read_text(tmp_path, "a.xml", bomb).text) < 1000
+
+
+def test_a_page_that_a_script_or_a_tab_shows_is_read(tmp_path):
+    page = """<html><body style="visibility:hidden"><p>Welcome.</p>
+    <div role="tabpanel" hidden>On Windows.</div><div hidden>Never shown.</div></body></html>"""
+    assert read_text(tmp_path, "a.html", page).text == "Welcome.\n\nOn Windows."

@@ -60,8 +60,9 @@ class VectorFiles:
         labels["key"], labels["scale"] = new_keys, scales
         if view:
             near = np.flatnonzero(view.of_contents(list(set(map(keys.content_of, new_keys)))))
-            _erase(view, near[np.isin(view.labels["key"][near], new_keys)])
+            # Added before the old rows go, so that no search misses both.
             _append(view.path, len(view.labels), labels, rows)
+            _erase(view, near[np.isin(view.labels["key"][near], new_keys)])
         else:
             self._folder.mkdir(parents=True, exist_ok=True)
             _append(self._next(rows.shape[1]), 0, labels, rows)
@@ -147,7 +148,7 @@ def _products(rows: NDArray[np.int8], query: NDArray[np.int8]) -> NDArray[np.flo
 
 
 def _largest(values: NDArray[np.float64], count: int) -> NDArray[np.intp]:
-    """Where the largest finite values are. A sample gives a bar that few pass, to sort only those."""
+    """Where the largest finite values are. A sample sets a bar, so that few need sorting."""
     sample = values[:: max(1, len(values) // (100 * count))]
     bar = np.partition(sample, -count)[-count] if len(sample) > count else -np.inf
     places = np.flatnonzero(values >= bar if np.isfinite(bar) else values > bar)

@@ -16,8 +16,9 @@ from eagle_rag.catalog import bases, facets
 from eagle_rag.catalog.contents import INGEST_KINDS, relabel, retire
 from eagle_rag.db import among, now, upsert
 from eagle_rag.db.schema import contents, documents, jobs
-from eagle_rag.errors import BadFile, Fatal, NotFound, Unavailable
+from eagle_rag.errors import Fatal, NotFound, Unavailable
 from eagle_rag.ingest.sources import Submission
+from eagle_rag.parsing.refusals import check_size
 from eagle_rag.parts import Parts
 from eagle_rag.records import Fault, Receipt
 from eagle_rag.tasks.state import Order, TaskState
@@ -51,12 +52,12 @@ def submit(parts: Parts, base: bases.Base, items: Iterable[Submission]) -> Itera
         yield from _submit_batch(parts, base, batch)
 
 
-def copy_within_limit(parts: Parts, source: IO[bytes], copy: IO[bytes]) -> tuple[str, int]:
+def _copy(parts: Parts, source: IO[bytes], copy: IO[bytes]) -> tuple[str, int]:
     """Hash and size what is copied. The copy cannot change between its hash and its storing."""
     digest, size = hashlib.sha256(), 0
     while piece := source.read(1 << 20):
         size += len(piece)
-        _check_size(parts, size)
+        check_size(size, parts.settings.parsing.limits.file_mb)
         digest.update(piece)
         copy.write(piece)
     return digest.hexdigest(), size
@@ -104,21 +105,14 @@ def _unchanged(item: Submission, row: dict[str, Any]) -> bool:
     )
 
 
-def _check_size(parts: Parts, size: int) -> None:
-    limit = parts.settings.parsing.limits.file_mb
-    if size > limit * 2**20:
-        advice = "Split it, or raise parsing.limits.file_mb."
-        raise BadFile("too_large", f"The file is larger than {limit} MB. {advice}")
-
-
 def _read(parts: Parts, item: Submission, copies: ExitStack) -> _Arrival:
     if item.open is None:
         return _Arrival(item, item.source or "")
-    _check_size(parts, item.size or 0)
+    check_size(item.size or 0, parts.settings.parsing.limits.file_mb)
     copy = copies.enter_context(tempfile.SpooledTemporaryFile(1 << 20))  # noqa: SIM115
     try:
         with item.open() as source:
-            sha256, size = copy_within_limit(parts, source, copy)
+            sha256, size = _copy(parts, source, copy)
     except OSError as error:
         raise Fatal("unreadable", f"It cannot be read: {error.strerror or error}.") from None
     return _Arrival(item, item.source or f"sha256:{sha256}", sha256, size, copy)

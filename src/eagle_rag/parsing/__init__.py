@@ -3,7 +3,7 @@
 Every function here raises BadFile for bytes that cannot be read, and uses one thread.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from eagle_rag.config.parsing import Parsing
 from eagle_rag.parsing.refusals import blaming_the_file
 from eagle_rag.records import Passage, Reading, Survey
 
-__all__ = ["figures", "ocr", "passages_from_markdown", "read", "render", "survey"]
+__all__ = ["ocr", "passages_from_markdown", "read", "render", "survey"]
 
 
 @blaming_the_file()
@@ -57,18 +57,6 @@ def render(path: Path, survey: Survey, page: int, settings: Parsing, width: int 
     from eagle_rag.parsing import views
 
     return views.png(path, survey, page, width)
-
-
-def figures(
-    path: Path, survey: Survey, settings: Parsing
-) -> Iterator[tuple[int | None, str, bytes]]:
-    """Give the page, section and PNG of each picture within an Office, ODF or EPUB file."""
-    from eagle_rag.parsing import embedded, views
-
-    with blaming_the_file():
-        for page, section, data in embedded.figures(path, survey.format):
-            if png := views.figure_png(data):
-                yield page, section, png
 
 
 def passages_from_markdown(text: str, page: int | None = None, section: str = "") -> list[Passage]:

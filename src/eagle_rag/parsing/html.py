@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from typing import Any
 
 from lxml import etree
 
@@ -13,6 +14,8 @@ Element = etree._Element
 _UNSEEN = frozenset(
     ["script", "style", "template", "title", "nav", "svg", "rp", "annotation", "xml"]
 )
+# Resolving one of these would fail the whole file.
+_OUTSIDE_ENTITY = re.compile(r"<!ENTITY\s[^>\"']*\b(?:SYSTEM|PUBLIC)\b")
 _HIDDEN = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _HEADINGS = {f"h{level}": level for level in range(1, 7)}
 _BLOCKS = frozenset(
@@ -42,7 +45,8 @@ def read(text: str) -> Content:
 
 def read_xml(text: str) -> Content | None:
     """Give each element's text and attributes beside their names; None if it is not XML."""
-    parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, huge_tree=True)
+    entities: Any = False if _OUTSIDE_ENTITY.search(text) else "internal"
+    parser = etree.XMLParser(encoding="utf-8", resolve_entities=entities, huge_tree=True)
     try:
         root = etree.fromstring(text.strip().encode(errors="replace"), parser)
     except etree.XMLSyntaxError:
@@ -62,6 +66,8 @@ def _fields(root: Element) -> Iterator[str]:
 
 
 def _is_unseen(element: Element) -> bool:
+    if element.tag in ("html", "body") or element.get("role") == "tabpanel":
+        return False  # a script, or a click, shows these
     return (
         element.tag in _UNSEEN
         or element.get("hidden") not in (None, "until-found")

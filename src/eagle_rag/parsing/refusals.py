@@ -1,9 +1,12 @@
 """The reasons for which a file is refused, each with what to do."""
 
+import errno
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from eagle_rag.errors import BadFile, EagleError
+
+_MACHINE_FAULTS = (errno.ENOSPC, errno.EIO, errno.EMFILE, errno.ENOMEM)
 
 
 def locked() -> BadFile:
@@ -30,6 +33,11 @@ def too_large(what: str, limit: str, value: int) -> BadFile:
     )
 
 
+def check_size(size: int, limit_mb: int) -> None:
+    if size > limit_mb * 2**20:
+        raise too_large(f"is larger than {limit_mb} MB", "file_mb", limit_mb)
+
+
 @contextmanager
 def blaming_the_file() -> Iterator[None]:
     """Libraries meet bad bytes with errors of any class. Only the machine's own faults pass."""
@@ -40,6 +48,8 @@ def blaming_the_file() -> Iterator[None]:
     except RecursionError:
         raise unsupported("nested too deeply") from None
     except BaseException as error:
+        if isinstance(error, OSError) and error.errno in _MACHINE_FAULTS:
+            raise
         # A panic in a Rust library is no Exception.
         if not isinstance(error, Exception) and type(error).__name__ != "PanicException":
             raise

@@ -19,7 +19,10 @@ from eagle_rag.parsing.blocks import Attachment, Content
 from eagle_rag.parsing.chunks import Chunker
 from eagle_rag.records import Passage, Problem, Reading, Survey
 
-_SCANS_PER_SLICE = 5
+# Each slice opens the whole file again, so slices grow with the number of scans.
+_FEWEST_SCANS, _MOST_SCANS = 5, 30
+_A_PAGE = 600  # letters: a picture with so many is a scan, however much is typed around it
+_A_SCAN = 30_000  # bytes that one takes at least
 
 
 @dataclass(slots=True)
@@ -46,7 +49,8 @@ class _Gathered:
 
 def read(path: Path, survey: Survey, settings: Parsing, resume: Mapping[str, Any]) -> Reading:
     first = resume.get("scan")
-    due = range(0) if first is None else range(first, first + _SCANS_PER_SLICE)
+    count = min(max(_FEWEST_SCANS, (first or 0) // 2), _MOST_SCANS)
+    due = range(0) if first is None else range(first, first + count)
     gathered = _Gathered(settings, due)
     reading = _read(path, survey, gathered, ())
     after = {"attached": True, "scan": due.stop} if due.stop < gathered.scans else None
@@ -58,6 +62,10 @@ def read(path: Path, survey: Survey, settings: Parsing, resume: Mapping[str, Any
             resume=after,
         )
     passages = [*reading.passages, *gathered.passages]
+    if survey.format == "ppt" and not passages:
+        raise refusals.unsupported(
+            "a .ppt with only pictures", "Save it as .pptx or PDF, and send that."
+        )
     if not (passages or reading.scans or gathered.scans or gathered.problems or survey.pages):
         raise refusals.empty()
     return replace(reading, passages=passages, problems=gathered.problems, resume=after)
@@ -154,17 +162,18 @@ def _pictured_slides(path: Path, format: str, typed: Mapping[int | None, int]) -
 def _gather_pictures(
     path: Path, format: str, typed: int, gathered: _Gathered, within: tuple[str, ...]
 ) -> None:
-    """Read the pictures of a document that is mostly pictures of text, as pasted scans are."""
-    if path.stat().st_size < 10 * typed:
+    """Read pasted scans, and all the pictures of a document that is mostly pictures of text."""
+    if path.stat().st_size < min(10 * typed, _A_SCAN):
         return  # too few bytes for that
     shown = [_letters_in(data) for _, _, data in embedded.figures(path, format)]
     if not any(shown):
         return
     from eagle_rag.parsing import ink, views
 
-    if ink.outweighs(sum(shown), typed):
+    mostly = ink.outweighs(sum(shown), typed)
+    if mostly or max(shown) >= _A_PAGE:
         for letters, (_, section, data) in zip(shown, embedded.figures(path, format), strict=True):
-            if ink.outweighs(letters, 0):
+            if letters >= _A_PAGE or (mostly and ink.outweighs(letters, 0)):
                 gathered.scan(partial(views.recognise_figure, data, None, ""), *within, section)
 
 

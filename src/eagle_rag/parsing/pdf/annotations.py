@@ -29,7 +29,7 @@ def of(page: pypdfium2.PdfPage, layer: TextLayer, lines: list[Line]) -> Iterator
             if kind == pdfium.FPDF_ANNOT_WIDGET and page.formenv:
                 text = _field(page.formenv, note, box, lines)
             else:
-                text = _string(pdfium.FPDFAnnot_GetStringValue, note, b"Contents")
+                text = string(pdfium.FPDFAnnot_GetStringValue, note, b"Contents")
             if text:
                 yield text, box
         finally:
@@ -38,7 +38,7 @@ def of(page: pypdfium2.PdfPage, layer: TextLayer, lines: list[Line]) -> Iterator
 
 def _field(form: Any, widget: Any, box: Box, lines: list[Line]) -> str:
     """Give a filled field as `label: value`. What is printed beside it is its best label."""
-    value = _string(pdfium.FPDFAnnot_GetFormFieldValue, form, widget)
+    value = string(pdfium.FPDFAnnot_GetFormFieldValue, form, widget)
     is_tick = pdfium.FPDFAnnot_GetFormFieldType(form, widget) in _TICKS
     secret = pdfium.FPDFAnnot_GetFormFieldFlags(form, widget) & pdfium.FPDF_FORMFLAG_TEXT_PASSWORD
     if not value or secret or (is_tick and not pdfium.FPDFAnnot_IsChecked(form, widget)):
@@ -49,13 +49,13 @@ def _field(form: Any, widget: Any, box: Box, lines: list[Line]) -> str:
     after = [(cell.left - right, cell.text) for cell in row if is_tick and cell.left > left]
     label = (
         min(before + after, default=(0, ""))[1].strip(" :._")
-        or _string(pdfium.FPDFAnnot_GetFormFieldAlternateName, form, widget)
-        or _string(pdfium.FPDFAnnot_GetFormFieldName, form, widget)
+        or string(pdfium.FPDFAnnot_GetFormFieldAlternateName, form, widget)
+        or string(pdfium.FPDFAnnot_GetFormFieldName, form, widget)
     )
     return f"{label}: {value}"
 
 
-def _string(getter: Callable[..., int], *arguments: Any) -> str:
+def string(getter: Callable[..., int], *arguments: Any) -> str:
     size = getter(*arguments, None, 0)
     buffer = (ctypes.c_ushort * (size // 2))()
     getter(*arguments, buffer, size)

@@ -3,7 +3,7 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
@@ -57,8 +57,12 @@ def count_pages(path: Path) -> int:
 
 def attachments(path: Path) -> list[Attachment]:
     with _opened(path) as document:
-        found = map(document.get_attachment, range(document.count_attachments()))
-        return [Attachment(each.get_name(), bytes(each.get_data())) for each in found]
+        found = []
+        for each in map(document.get_attachment, range(document.count_attachments())):
+            with suppress(pypdfium2.PdfiumError):  # it is empty, or only a link
+                name = annotations.string(pdfium.FPDFAttachment_GetName, each)
+                found.append(Attachment(name, bytes(each.get_data())))
+        return found
 
 
 def read(path: Path, slice_pages: int, resume: Mapping[str, Any]) -> Reading:
@@ -73,7 +77,7 @@ def read(path: Path, slice_pages: int, resume: Mapping[str, Any]) -> Reading:
                 pages.append(_read_page(document, number))
             except pypdfium2.PdfiumError:
                 problems.append(Problem("The page is damaged.", number))
-        title = one_line(visible(document.get_metadata_value("Title")))
+        title = one_line(visible(annotations.string(pdfium.FPDF_GetMetaText, document, b"Title")))
         bookmarks = _bookmarks(document)
         after: dict[str, Any] | None = {"attached": True} if document.count_attachments() else None
     if not pages and last - first + 1 == total:
@@ -191,7 +195,8 @@ def _bookmarks(document: pypdfium2.PdfDocument) -> defaultdict[int, dict[str, in
     for bookmark in document.get_toc():
         target = bookmark.get_dest()
         index = target.get_index() if target else None
-        if index is not None and (key := paragraphs.key(bookmark.get_title())):
+        title = annotations.string(pdfium.FPDFBookmark_GetTitle, bookmark)
+        if index is not None and (key := paragraphs.key(title)):
             levels[index + 1][key] = bookmark.level + 1
     return levels
 
