@@ -5,6 +5,7 @@ import base64
 import io
 import json
 import os
+import subprocess
 import sys
 
 import pytest
@@ -67,6 +68,16 @@ def test_on_stdio_and_again_after_a_restart(inbox):
             assert (await use(client, "ingest", text="No."))["error"]["code"] == "forbidden"
 
     asyncio.run(session())
+
+
+def test_on_stdio_a_signal_ends_it_while_the_pipe_is_open():
+    words, pipe = [sys.executable, "-m", "eagle_rag", "mcp"], subprocess.PIPE
+    with subprocess.Popen(words, stdin=pipe, stdout=pipe, stderr=pipe) as process:
+        process.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        process.stdin.flush()
+        assert json.loads(process.stdout.readline())["id"] == 1
+        process.terminate()
+        assert (process.wait(60), process.stderr.read()) == (0, b"")
 
 
 @pytest.mark.parametrize(("mode", "path"), [("auto", "/mcp"), ("legacy", "/mcp/")])

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import inspect
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -78,21 +79,26 @@ class Toolbox:
             self._add_plugin_tool(function)
         self._server: Server[Any] = Server(
             "eagle-rag",
+            version="1",
             instructions=_INSTRUCTIONS,
             on_list_tools=self._list,
             on_call_tool=self._call,
         )
 
     def serve_stdio(self, key: Key) -> None:
-        """Until the client closes the pipe. It has the rights of `key`."""
+        """Until the client closes the pipe, or a signal comes. It has the rights of `key`."""
 
         async def session() -> None:
             async with stdio_server() as (reader, writer):
                 await self._server.run(reader, writer, self._server.create_initialization_options())
 
         self._stdio_key = key
+        # Not in the main thread: a read of stdin cannot be cancelled, so a signal would not end it.
+        thread = threading.Thread(target=asyncio.run, args=(session(),), daemon=True)
+        thread.start()
         with suppress(KeyboardInterrupt):
-            asyncio.run(session())
+            while thread.is_alive():
+                thread.join(1)
 
     async def serve_request(self, scope: Scope, receive: Receive, send: Send) -> None:
         """One HTTP request that has passed the gate. No state outlives it, so restarts are free."""
