@@ -7,10 +7,12 @@ from PIL import Image
 
 from eagle_rag import EagleRAG
 from eagle_rag.errors import NotFound
-from eagle_rag.ingest import tiles
+from eagle_rag.ingest import isolated, tiles, visual
+from eagle_rag.parsing import tiles as parsing_tiles
 from tests import samples
 from tests.models.drawings import drawing
 from tests.providers import Provider, refuse, work
+from tests.sources import poison
 from tests.sources.sites import reply
 
 
@@ -156,6 +158,31 @@ def test_a_visual_outage_holds_up_no_text_and_costs_no_finished_page(
     ids = [paints.document_id, scan.document_id]
     eventually(lambda: {found.status for found in rag.documents.several(ids)} == {"ready"})
     assert pictures_sent(provider) == 2 + 3 and len(pictures(rag, "red")) == 4
+
+
+def test_a_page_that_always_crashes_costs_only_itself(provider, inbox, monkeypatch):
+    monkeypatch.setattr(isolated, "ocr", poison.ocr)
+    monkeypatch.setattr(parsing_tiles, "of_page", poison.of_page)
+    path = samples.scan(inbox / "letter.pdf", ["Lost.", "The chimney needs sweeping."])
+    with EagleRAG(celery={"max_retries": 1}) as rag:
+        (receipt,) = rag.ingest(path)
+
+        document = rag.documents.get(receipt.document_id)
+        assert (document.status, {problem.page for problem in document.problems}) == (
+            "partial",
+            {1},
+        )
+        assert rag.search("chimney", mode="text").hits[0].page == 2
+        assert [hit.page for hit in pictures(rag, "red")] == [2]
+
+
+def test_a_long_scan_is_searchable_while_it_is_read(inbox, eventually, monkeypatch):
+    monkeypatch.setattr(visual, "_PAGES_PER_CORE", 1)
+    monkeypatch.setattr(isolated, "ocr", poison.stalling_ocr)
+    with EagleRAG(cores=1) as rag:
+        rag.ingest(samples.scan(inbox / "a.pdf", ["Sweep the chimney.", "More."]), wait="none")
+        eventually(lambda: rag.search("chimney").hits)
+        assert rag.search("chimney").pending == 1
 
 
 @pytest.mark.parametrize(

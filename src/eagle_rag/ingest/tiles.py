@@ -11,8 +11,8 @@ from eagle_rag import keys, steps
 from eagle_rag.catalog import bases, spaces
 from eagle_rag.db import among, now
 from eagle_rag.db.schema import chunks, contents, outages
-from eagle_rag.errors import BadFile, Unavailable
-from eagle_rag.ingest import entries, stored, vectors
+from eagle_rag.errors import BadFile, Crash, Unavailable
+from eagle_rag.ingest import entries, stored, vectors, visual
 from eagle_rag.ingest.isolated import File
 from eagle_rag.models import VisualEncoder
 from eagle_rag.parsing import tiles
@@ -44,7 +44,7 @@ def knowhere_visual_chunks(parts: Parts, work: Work) -> None:
     (lease,) = work.leases
     base = bases.by_id(parts.db, lease.kb_id)
     content = stored.contents_of(parts, work.leases)[lease.content_id]
-    survey, encoder = Survey(**content.survey), parts.visual_encoder
+    encoder = parts.visual_encoder
     made = _Slice(**(lease.cursor or {"start": 0, "count": 0}))
     fresh: vectors.Fresh = []
     if encoder is None:
@@ -55,7 +55,7 @@ def knowhere_visual_chunks(parts: Parts, work: Work) -> None:
         deadline = time.monotonic() + (0 if lease.failures else _SLICE_SECONDS)
         with stored.file_of(parts, content) as file:
             while made.start is not None:
-                drawn = _draw(parts, work, file, survey, made)
+                drawn = _draw(parts, work, file, content, made)
                 _encode(parts, encoder, content.id, drawn, made, work.check)
                 if time.monotonic() > deadline:
                     break
@@ -78,9 +78,11 @@ def _wait_out_outage(parts: Parts) -> None:
             raise Unavailable("visual_encoder", reason, certain=True)
 
 
-def _draw(parts: Parts, work: Work, file: File, survey: Survey, made: _Slice) -> Sequence[Tile]:
+def _draw(
+    parts: Parts, work: Work, file: File, content: stored.Content, made: _Slice
+) -> Sequence[Tile]:
     """The next page, or the next few figures or strips."""
-    start = made.start or 0
+    start, survey = made.start or 0, Survey(**content.survey)
     if survey.format == "html":
         return _web_strips(parts, work, file, made)
     if not survey.renders:
@@ -92,8 +94,10 @@ def _draw(parts: Parts, work: Work, file: File, survey: Survey, made: _Slice) ->
     made.start = page if page < (survey.pages or 0) else None
     try:
         return parts.sandbox.call(work.halt, tiles.of_page, file.path, survey, page)
-    except BadFile as error:
-        made.problems.append(Problem(f"it cannot be drawn: {error.message}", page))
+    except (BadFile, Crash) as error:
+        if isinstance(error, Crash) and not visual.gives_up_page(parts, work.leases[0], content):
+            raise
+        made.problems.append(Problem(f"it cannot be drawn: {error}", page))
         return []
 
 

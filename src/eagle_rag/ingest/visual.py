@@ -2,18 +2,22 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
+import sqlalchemy as sa
+
 from eagle_rag import keys, steps
 from eagle_rag.catalog import bases
 from eagle_rag.catalog.contents import publish
-from eagle_rag.db.schema import contents
+from eagle_rag.db.schema import contents, documents
+from eagle_rag.errors import Crash
 from eagle_rag.ingest import isolated, stored
 from eagle_rag.parsing import tiles
 from eagle_rag.parts import Parts
-from eagle_rag.records import Survey
+from eagle_rag.records import Problem, Reading, Survey
 from eagle_rag.tasks.state import Lease, Order
 from eagle_rag.tasks.work import Work
 
 _PAGES_PER_CORE = 2
+_POISON_PAGES = 10  # with more, the fault is hardly in the pages
 
 
 def sub_job(
@@ -39,6 +43,12 @@ def _wants_tiles(parts: Parts, base: bases.Base) -> bool:
     return parts.visual_encoder is not None and base.routing != "text"
 
 
+def gives_up_page(parts: Parts, lease: Lease, content: stored.Content) -> bool:
+    """Whether to name a page that has crashed on every try, and go on with the others."""
+    last_try = lease.failures >= max(parts.settings.celery.max_retries, 1)
+    return last_try and len(content.problems) < _POISON_PAGES
+
+
 def pixelrag_build(parts: Parts, work: Work) -> None:
     (lease,) = work.leases
     base = bases.by_id(parts.db, lease.kb_id)
@@ -55,7 +65,13 @@ def pixelrag_build(parts: Parts, work: Work) -> None:
             with parts.db.read() as conn:
                 rows = stored.rows_between(conn, *typed)
             known = "\n".join(f"{row.section}\n{row.text}" for row in rows)
-            return parts.sandbox.call(work.halt, isolated.ocr, file, survey, page, known)
+            try:
+                return parts.sandbox.call(work.halt, isolated.ocr, file, survey, page, known)
+            except Crash as error:
+                if not (gives_up_page(parts, lease, content) and (rest or content.chunks)):
+                    raise
+                unread = Reading(problems=[Problem(str(error), page)])
+                return isolated.Slice([], [], unread, keys.FIRST_RUN)
 
         slices = list(pool.map(read, pages))
 
@@ -71,6 +87,10 @@ def pixelrag_build(parts: Parts, work: Work) -> None:
         progress = contents.update().filter_by(id=content.id)
         conn.execute(progress.values(unread_pages=rest, ocr_pages=done))
         if rest:
+            # A long scan can be searched as it is read, unless that would displace a whole version.
+            served = sa.select(documents.c.content_id).filter_by(latest_id=content.id)
+            if entries and not any(conn.scalars(served).all()):
+                publish(parts.ledger, conn, [content.id])
             total = len(done) + len(rest)
             parts.ledger.advance(conn, [lease], steps.OCR.name, done=len(done), total=total)
         else:
