@@ -159,7 +159,7 @@ def rotate_key(rig, dice):
         rig.connect()
 
     begin = partial(setattr, rig.provider, "key", fresh_name())
-    return _outage(rig, ["encoder", "visual_encoder"], begin, restart)
+    return _outage(rig, ["encoder", "visual_encoder"], begin, restart, 90)
 
 
 def poison(rig, dice):
