@@ -66,8 +66,9 @@ function namer(kb_name) {
   const taken = new Map(); // by the file or folder that the user chose
   let replacing;
   const isTaken = async (root) => {
-    const { items } = await get("documents", { kb_name, source_prefix: root, limit: 50 });
-    return items.some(({ source }) => root.endsWith("/") || source === root);
+    const { items, total } = await get("documents", { kb_name, source_prefix: root, limit: 500 });
+    const unsure = total > items.length;
+    return unsure || items.some(({ source }) => root.endsWith("/") || source === root);
   };
   return async (source) => {
     const [root] = source.match(/^[^/]*\/?/);
