@@ -213,6 +213,7 @@ def test_old_history_is_pruned_but_not_the_jobs_of_living_documents(encoder, dat
     [
         ({"celery": {"broker_url": "redis://127.0.0.1:1"}}, "also needs database.url and index"),
         ({"celery": {"broker_url": "amqp://127.0.0.1:1"}}, "redis://host:6379/0"),
+        ({"celery": {"result_backend": "redis://127.0.0.1:1"}}, "the database's job table"),
         ({"index": {"url": "milvus:19530"}}, "http://host:19530"),
         ({"index": {"url": "http://root:secret@127.0.0.1:1"}}, "use `token`"),
         ({"storage": {"url": "http://127.0.0.1:1/bucket"}}, "goes in `endpoint`"),

@@ -2,7 +2,7 @@
 
 import os
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
@@ -70,7 +70,7 @@ class Index(Section):
     timeout: float = Field(20, gt=0, description="Seconds that Milvus may take to answer a call.")
 
     def database_of(self, namespace: str) -> str:
-        """The namespace's Milvus database, unless a plugin's manifest names another."""
+        """The name of a namespace's Milvus database."""
         return f"{urlsplit(self.url or '').path.strip('/') or 'eagle'}_{namespace}"
 
     @field_validator("url")
@@ -112,6 +112,17 @@ class Celery(Section):
         gt=0,
         description="Days to keep notifications, queue samples and the jobs of deleted documents.",
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _not_celerys_own(cls, given: Any) -> Any:
+        instead = {
+            "result_backend": "results are kept in the database's job table",
+            "task_routes": "each step has a fixed queue; choose a worker's with -Q",
+        }
+        for name in instead.keys() & (given if isinstance(given, dict) else ()):
+            raise ValueError(f"remove `{name}`: {instead[name]}")
+        return given
 
     @field_validator("broker_url")
     @classmethod

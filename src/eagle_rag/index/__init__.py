@@ -6,12 +6,12 @@ from eagle_rag.index.protocol import LEVELS, Entry, Index, Match, Scores, Within
 __all__ = ["LEVELS", "Entry", "Index", "Match", "Scores", "Within", "open_index"]
 
 
-def open_index(settings: Settings, namespace: str, milvus_db_name: str | None = None) -> Index:
+def open_index(settings: Settings, namespace: str) -> Index:
     if settings.index.url:
         from eagle_rag.index.milvus import MilvusIndex
         from eagle_rag.index.milvus_database import MilvusDatabase
 
-        name = milvus_db_name or settings.index.database_of(namespace)
+        name = settings.index.database_of(namespace)
         return MilvusIndex(MilvusDatabase(settings.index, name))
     from eagle_rag.index.local import LocalIndex
 
