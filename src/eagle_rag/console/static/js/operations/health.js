@@ -24,7 +24,11 @@ function draw({ status, probes }) {
   const faults = all
     .filter(([, probe]) => probe.status === "down")
     .map(([part, { reason, fix }]) => {
-      const what = h("p", h("strong", `${nameOf(part)} is down: `), withCode(reason ?? ""));
+      const what = h(
+        "p",
+        h("strong", `${nameOf(part)} ${part.endsWith("s") ? "are" : "is"} down: `),
+        withCode(reason ?? ""),
+      );
       return banner(status === "down" ? "bad" : "warn", what, fix && h("p", withCode(fix)));
     });
   return [

@@ -32,6 +32,7 @@ function draw({ manifests, failures, workers_that_differ }) {
   });
   const none =
     !manifests.length &&
+    !failed.length &&
     empty("plug", "No plugins are loaded", "Everything built in works without them.");
   return [failed, differing, manifests.map(pluginCard), none];
 }
