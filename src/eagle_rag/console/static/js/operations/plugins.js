@@ -7,6 +7,12 @@ import { card, facts, heading } from "../ui/layout.js";
 import { live } from "../ui/live.js";
 import { badge, banner, empty, withCode } from "../ui/notices.js";
 
+const LABELS = {
+  provides_specialized_collections: "Collections",
+  provides_mcp_tools: "MCP tools",
+  milvus_db_name: "Milvus database",
+};
+
 export function pluginsPage({ signal }) {
   const [content] = live(signal, () => get("health/plugins", {}, signal), draw, 10);
   const about = withCode(
@@ -44,6 +50,9 @@ function pluginCard({ name, ...manifest }) {
       : value && typeof value === "object"
         ? JSON.stringify(value)
         : value && `${value}`;
-  const pairs = Object.entries(manifest).map(([key, value]) => [words(key), shown(value)]);
+  const pairs = Object.entries(manifest).map(([key, value]) => [
+    LABELS[key] ?? words(key),
+    shown(value),
+  ]);
   return card(name, facts(pairs), badge("good", "Loaded"));
 }
