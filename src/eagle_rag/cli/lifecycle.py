@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from eagle_rag.catalog.jobs import Job
     from eagle_rag.kb.knowledge_bases import KnowledgeBase
 
+_BAR = "{desc} {percentage:3.0f}%|{bar}| {remaining} left"
+_LOG_INTERVAL = 10
 _description = click.option("--description", metavar="TEXT", help="What it holds.")
 _routing = click.option(
     "--routing", type=click.Choice(get_args(Routing)), help="Whether pages are read as pictures."
@@ -28,6 +30,7 @@ class _Meter:
     def __init__(self, label: str) -> None:
         self._label, self._setback = label, ""
         self._impatient_at = time.monotonic() + 15
+        self._next_line_at = time.monotonic() + _LOG_INTERVAL
         self._bar: Any = None
         self._shown: tuple[str, int] | None = None
 
@@ -48,18 +51,21 @@ class _Meter:
         self.count(self._label, job.done, job.total)
 
     def count(self, what: str, done: int, total: int) -> None:
-        from tqdm import tqdm
+        if not total:
+            return
+        if sys.stderr.isatty():
+            from tqdm import tqdm
 
-        if total and (what, total) != self._shown:
-            self.__exit__()
-            self._shown, live = (what, total), sys.stderr.isatty()
-            pace = {"delay": 1.5} if live else {"delay": 10, "mininterval": 10}
-            shape = "{desc} {percentage:3.0f}%" + ("|{bar}|" if live else ",") + " {remaining} left"
-            self._bar = tqdm(
-                desc=what, total=total, initial=done, bar_format=shape, leave=not live, **pace
-            )
-        if total:
+            if (what, total) != self._shown:
+                self.__exit__()
+                self._shown = what, total
+                self._bar = tqdm(
+                    desc=what, total=total, initial=done, delay=1.5, bar_format=_BAR, leave=False
+                )
             self._bar.update(done - self._bar.n)
+        elif time.monotonic() > self._next_line_at:
+            self._next_line_at = time.monotonic() + _LOG_INTERVAL
+            output.note(f"{what}: {done / total:.0%}")
 
 
 def _outcome(job: "Job", success: str, as_json: bool) -> int:
