@@ -2,7 +2,7 @@
 
 import datetime
 from functools import partial
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
@@ -92,7 +92,7 @@ def list_synced_folders(rag: Reader, window: Paged) -> Response:
 @router.post("/sync", response_model=Synced)
 def sync_folder(body: Sync, rag: Writer) -> Response:
     """Replies once the changes are stored and their jobs queued."""
-    said = dict(body) | {
+    said: dict[str, Any] = dict(body) | {
         "path": server_path(rag, body.path),
         "kb_name": named_or_own(rag, body.kb_name),
     }
