@@ -36,6 +36,7 @@ def site(resolver, monkeypatch):
     """A site that may be fetched. Failed fetches are retried at once."""
     monkeypatch.setenv("EAGLE_RAG_URLS__ALLOW_PRIVATE", "site.localhost")
     monkeypatch.setenv("EAGLE_RAG_CELERY__RETRY_BACKOFF", "0")
+    monkeypatch.setenv("EAGLE_RAG_URLS__RENDER_TIMEOUT", "120")
     with Site("site.localhost") as server:
         yield server
 

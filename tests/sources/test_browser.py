@@ -83,7 +83,7 @@ def test_no_request_of_a_page_gets_past_the_guard(chromium, site, secret, rag):
 def test_a_public_page_cannot_call_a_host_that_is_open_to_us(chromium, site):
     data = site.serve("/payroll", "tamarind")
     html = f"<p id=out></p><script>fetch('{data}').then((r) => r.text()).then((t) => out.append(t))"
-    source = Source(f"{html}</script>".encode(), "text/html", "http://public.localhost/")
+    source = Source(f"{LONG}{html}</script>".encode(), "text/html", "http://public.localhost/")
 
     page = browser.render(source, config.load(), threading.Event())
 

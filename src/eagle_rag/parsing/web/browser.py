@@ -154,15 +154,17 @@ def _visit(
             relay = Relay(source, http, pictures)
             await page.context.route("**/*", relay.serve)
             async with asyncio.timeout(patience + _GRACE):
+                await page.goto(source.url or _NOWHERE, wait_until="commit", timeout=0)
+                late = BrowserFailed(f"It still loaded after {patience:g} s (urls.render_timeout).")
+                unsettled = [Miss(late, own=False)]
                 with suppress(StillLoading):
-                    address = source.url or _NOWHERE
-                    await page.goto(address, wait_until="networkidle", timeout=patience * 1000)
+                    await page.wait_for_load_state("networkidle", timeout=patience * 1000)
+                    unsettled = []
                     if not pictures:  # some pages write their text on a timer
                         await page.wait_for_function(_HAS_TEXT, timeout=patience * 250, polling=200)
                 if not page.url.startswith("http"):
                     raise relay.stranded or BrowserFailed("Chromium could not open the page.")
-                late = BrowserFailed(f"It still loaded after {patience:g} s (urls.render_timeout).")
-                return await look(page, relay.missed + [Miss(late, False)] * relay.awaited)
+                return await look(page, relay.missed + unsettled)
 
     try:
         return download.run(visit(), halt)

@@ -44,7 +44,6 @@ class Relay:
         self._source, self._http = source, http
         self._unwanted = ("media",) if pictures else ("media", "image", "font")
         self._requests = self._bytes = 0
-        self.awaited = 0
         self.missed: list[Miss] = []
         self.stranded: EagleError | None = None  # why the page could not move on to another
 
@@ -64,7 +63,6 @@ class Relay:
         asked, body = route.request, io.BytesIO()
         vital = asked.resource_type in ("script", "xhr", "fetch")
         own = urlsplit(asked.url).hostname == urlsplit(self._source.url or "").hostname
-        self.awaited += vital
         try:
             if self._requests > _REQUESTS or self._bytes > _PAGE_MB * 2**20:
                 raise Fatal("too_large", "The page loads too much.")
@@ -90,8 +88,6 @@ class Relay:
             await route.fulfill(
                 status=reply.status_code, headers=_end_to_end(reply.headers), body=body.getvalue()
             )
-        finally:
-            self.awaited -= vital
 
 
 def _end_to_end(headers: httpx.Headers) -> dict[str, str]:
