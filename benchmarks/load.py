@@ -53,7 +53,7 @@ async def load(port, queries, clients, seconds):
         "during_ingest": sum(reply is not None and reply[1] for reply in replies),
         "per_second": round(len(times) / seconds),
         "p50_ms": round(statistics.median(times), 1),
-        "p95_ms": round(statistics.quantiles(times, n=20)[-1], 1),
+        "p95_ms": round(sorted(times)[int(len(times) * 0.95)], 1),
     }
 
 

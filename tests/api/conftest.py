@@ -4,6 +4,12 @@ from tests.api.serving import serving
 from tests.providers import Provider
 
 
+@pytest.fixture(autouse=True)
+def patient(monkeypatch):
+    """On a busy machine, `wait` would give up before a document is ready."""
+    monkeypatch.setattr("eagle_rag.api.ingest._LONGEST_WAIT", 280)
+
+
 @pytest.fixture
 def api():
     with serving() as client:

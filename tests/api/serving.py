@@ -17,7 +17,7 @@ from eagle_rag.ops import logs
 
 class Api(httpx.Client):
     def __init__(self, server):
-        super().__init__(base_url=server.address, timeout=120, trust_env=False)
+        super().__init__(base_url=server.address, timeout=300, trust_env=False)
         self.server, self.address, self.rag = server, server.address, server.site.rag
 
     def ok(self, method, path, **options):

@@ -76,6 +76,7 @@ def test_a_batch_of_texts_and_its_scopes(api):
     assert found({"tags": ["all"]}) == ["a", "sha"]
     assert found({"where": {"year": {"lt": 2021}}}) == ["a"]
     assert found({"kb_names": ["zoo", "default"], "source_prefix": "z"}) == ["z"]
+    assert found({"sources": ["b", "z"]}) == ["b"]
     assert found(kb_name="zoo") == ["z"]
     for nothing in ({"tags": []}, {"kb_names": []}, {"document_ids": []}, {"tags": ["unknown"]}):
         assert found(nothing) == []

@@ -21,6 +21,7 @@ class ScopeFilter(Body):
     kb_names: Annotated[list[str], Field(max_length=1000)] | None = None
     document_ids: Annotated[list[str], Field(max_length=100_000)] | None = None
     tags: Annotated[list[str], Field(max_length=1000)] | None = None
+    sources: Annotated[list[str], Field(max_length=100_000)] | None = None
     source_prefix: Annotated[str, Field(max_length=2000)] | None = None
     where: dict[str, Any] | None = Field(
         None, description='By metadata key or `date`: a value, a list, or as `{"gte": 2020}`.'
@@ -31,7 +32,7 @@ class ScopeFilter(Body):
         if names is None or kb_name is not None:
             named = named_or_own(rag, kb_name)
             names = [named] if names is None or named in names else []
-        return Scope(names, self.document_ids, self.tags, self.source_prefix, self.where)
+        return Scope(**dict(self) | {"kb_names": names})
 
 
 class _Asking(Body):
