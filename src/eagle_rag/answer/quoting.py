@@ -140,6 +140,8 @@ def _choose(candidates: list[_Candidate]) -> list[_Candidate]:
     if not distinct:
         return []
     best, *_ = ranked = list(distinct.values())
-    close = [c for c in ranked if c.score >= _RUNNER_UP * best.score]
+    # A neighbour scores on what its passage earned, so it must hold as much of the question itself.
+    rivals = (c for c in ranked if c.hit is not best.hit or len(c.matched) >= len(best.matched))
+    close = [c for c in rivals if c.score >= _RUNNER_UP * best.score]
     alike = [c for c in close if c.statement.is_row and c.matched == best.matched]
     return alike[:_ROWS] if best.statement.is_row and len(alike) > _QUOTES else close[:_QUOTES]
