@@ -1,4 +1,4 @@
-"""CPU seconds and peak memory of each chore, on a copy of a home: python benchmarks/upkeep.py HOME"""
+"""CPU time and peak memory of each chore, on a copy of a home: python benchmarks/upkeep.py HOME"""
 
 import os
 import shutil

@@ -1,4 +1,4 @@
-"""Write commands.md and settings.md from the code: `make docs`. A test fails when they are stale."""
+"""Write commands.md and settings.md from the code: `make docs`. A test fails if they are stale."""
 
 import json
 from pathlib import Path
@@ -17,7 +17,8 @@ COMMANDS = """\
 
 Results go to stdout and progress to stderr. `--json` prints JSON Lines. The exit status is 0, 1 if
 anything failed, 2 for a wrong call or setting, and 130 after Ctrl-C, which is always safe: the next
-run resumes. In a folder, hidden files, Office lock files, `node_modules` and linked folders are left out.
+run resumes. In a folder, hidden files, Office lock files, `node_modules` and linked folders are
+left out.
 """
 
 SETTINGS = """\
@@ -28,8 +29,8 @@ SETTINGS = """\
 `eagle-rag config` shows the settings in force, and where each comes from. A later source wins:
 
 1. The defaults below.
-2. The profiles that `profile` names, as `EAGLE_RAG_PROFILE=cluster,quality`. Built in are `embedded`,
-   `cluster`, `quality` and `multilingual`; add your own under `profiles:` in `settings.yaml`.
+2. The profiles that `profile` names, as `EAGLE_RAG_PROFILE=cluster,quality`. Built in are
+   `embedded`, `cluster`, `quality` and `multilingual`; add your own under `profiles:`.
 3. `settings.yaml` in the home, then in the working folder.
 4. `.env` in the working folder.
 5. Variables, as `EAGLE_RAG_CELERY__MAX_RETRIES=5`. Write a list as `[a, b]`.
@@ -42,8 +43,8 @@ profiles:
     llm: {provider: ollama, model: "qwen3:8b"}
 ```
 
-A misspelt setting, or a combination that cannot work, is refused at start. Restart servers and workers
-after a change.
+A misspelt setting, or a combination that cannot work, is refused at start. Restart servers and
+workers after a change.
 """
 
 

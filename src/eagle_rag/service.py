@@ -2,7 +2,6 @@
 
 import copy
 import os
-import re
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -12,7 +11,8 @@ from eagle_rag import config, parsing
 from eagle_rag.catalog import bases, spaces
 from eagle_rag.catalog.documents import Documents
 from eagle_rag.catalog.jobs import Jobs
-from eagle_rag.errors import BadRequest, Forbidden, NotFound
+from eagle_rag.db.namespace import resolve_namespace
+from eagle_rag.errors import BadRequest, NotFound
 from eagle_rag.ingest import pictures, sources, waiting
 from eagle_rag.ingest.sources import Submission
 from eagle_rag.ingest.submit import submit
@@ -71,16 +71,8 @@ class EagleRAG:
 
     def view(self, *, namespace: str | None = None, kb_names: Iterable[str] | None = None) -> Self:
         """The same service in another namespace, or with only some knowledge bases in sight."""
-        access = self.access
-        if namespace is not None and namespace != access.namespace:
-            if not self.settings.plugins.allow_namespace_override:
-                raise Forbidden(
-                    f"This service works in the namespace {access.namespace!r}. "
-                    "To name another, set plugins.allow_namespace_override."
-                )
-            if not re.fullmatch(config.NAMESPACE, namespace):
-                raise BadRequest("A namespace has lower-case letters, digits and underscores.")
-            access = replace(access, namespace=namespace)
+        namespace = resolve_namespace(self.settings, self.access.namespace, namespace)
+        access = replace(self.access, namespace=namespace)
         if kb_names is not None:
             access = replace(access, kb_names=frozenset(filter(access.allows, kb_names)))
         narrowed = copy.copy(self)

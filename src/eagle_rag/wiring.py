@@ -6,7 +6,17 @@ from functools import partial
 from eagle_rag import steps
 from eagle_rag.catalog import contents
 from eagle_rag.config import Settings
-from eagle_rag.ingest import built_in, chores, embed, parse, remote, router, tiles, verify, visual
+from eagle_rag.ingest import (
+    built_in,
+    chores,
+    embed,
+    knowhere_adapter,
+    pixelrag_adapter,
+    remote,
+    router,
+    tiles,
+    verify,
+)
 from eagle_rag.kb import lifecycle
 from eagle_rag.parts import Parts
 from eagle_rag.plugins import Plugins
@@ -15,8 +25,8 @@ from eagle_rag.tasks.runners import Runner, make_runner
 
 _STEPS = {
     steps.ROUTE: router.ingest_router,
-    steps.PARSE: parse.knowhere_parse,
-    steps.OCR: visual.pixelrag_build,
+    steps.PARSE: knowhere_adapter.knowhere_parse,
+    steps.OCR: pixelrag_adapter.pixelrag_build,
     steps.EMBED: embed.embed_text,
     steps.TILES: tiles.knowhere_visual_chunks,
     steps.VERIFY: verify.verify_index,

@@ -7,7 +7,7 @@ from PIL import Image
 
 from eagle_rag import EagleRAG
 from eagle_rag.errors import NotFound
-from eagle_rag.ingest import isolated, tiles, visual
+from eagle_rag.ingest import isolated, pixelrag_adapter, tiles
 from eagle_rag.parsing import tiles as parsing_tiles
 from tests import samples
 from tests.models.drawings import drawing
@@ -177,7 +177,7 @@ def test_a_page_that_always_crashes_costs_only_itself(provider, inbox, monkeypat
 
 
 def test_a_long_scan_is_searchable_while_it_is_read(inbox, eventually, monkeypatch):
-    monkeypatch.setattr(visual, "_PAGES_PER_CORE", 1)
+    monkeypatch.setattr(pixelrag_adapter, "_PAGES_PER_CORE", 1)
     monkeypatch.setattr(isolated, "ocr", poison.stalling_ocr)
     with EagleRAG(cores=1) as rag:
         rag.ingest(samples.scan(inbox / "a.pdf", ["Sweep the chimney.", "More."]), wait="none")

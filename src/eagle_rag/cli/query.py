@@ -85,7 +85,7 @@ def search(
             text = " ".join(hit.text.split()) or "(a picture)"
             lines = textwrap.wrap(text, 97, max_lines=4, placeholder=" …")
             output.show(textwrap.indent("\n".join(lines), "   ") + "\n")
-    if not results.hits:
+    if not (results.hits or results.degraded or results.pending):
         output.note("No hits. `eagle-rag docs list` shows what has been ingested.")
     _caveats(results)
 

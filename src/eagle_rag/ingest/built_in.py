@@ -23,7 +23,9 @@ class _Parser:
         self, path: Path, name: str, survey: Survey, resume: Mapping[str, Any] | None
     ) -> Reading:
         if knowhere.takes(survey, resume, self.settings.knowhere):
-            return knowhere.read(path, name, survey, self.settings.knowhere, resume)
+            return knowhere.parse_with_knowhere_sdk(
+                path, name, survey, self.settings.knowhere, resume
+            )
         return parsing.read(path, name, survey, self.settings.parsing, resume)
 
 

@@ -5,7 +5,7 @@ import sqlalchemy as sa
 from eagle_rag import keys, steps
 from eagle_rag.catalog import bases
 from eagle_rag.db.schema import contents
-from eagle_rag.ingest import stored, vectors, visual
+from eagle_rag.ingest import pixelrag_adapter, stored, vectors
 from eagle_rag.ingest.entries import Row
 from eagle_rag.parts import Parts
 from eagle_rag.tasks.state import Lease
@@ -53,6 +53,9 @@ def embed_text(parts: Parts, work: Work) -> None:
             parts.ledger.advance(
                 conn, [lease], steps.EMBED.name, cursor=cursor, done=done, total=total
             )
-        following = {"ingest": steps.VERIFY.name, "visual": visual.after_embedding(parts, base)}
+        following = {
+            "ingest": steps.VERIFY.name,
+            "visual": pixelrag_adapter.after_embedding(parts, base),
+        }
         for kind, step in following.items():
             parts.ledger.advance(conn, [lease for lease in ended if lease.kind == kind], step)

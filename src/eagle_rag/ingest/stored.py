@@ -86,13 +86,15 @@ def add_slices(conn: sa.Connection, read: Sequence[tuple[Content, Sequence[Slice
                 "collections": sorted({"eagle_text", *content.collections, *special}),
             }
         )
-        add_keywords(conn, {content.id: [word for r in readings for word in r.keywords]})
+        upsert_document_keywords(
+            conn, {content.id: [word for r in readings for word in r.keywords]}
+        )
     add_rows(conn, [row for _, slices in read for piece in slices for row in piece.rows])
     if changes:
         conn.execute(contents.update().where(contents.c.id == sa.bindparam("content")), changes)
 
 
-def add_keywords(conn: sa.Connection, found: Mapping[int, Sequence[str]]) -> None:
+def upsert_document_keywords(conn: sa.Connection, found: Mapping[int, Sequence[str]]) -> None:
     rows = [
         {"content_id": content_id, "keyword": entries.storable(word)[:100]}
         for content_id, words in found.items()

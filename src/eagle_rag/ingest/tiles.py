@@ -12,7 +12,7 @@ from eagle_rag.catalog import bases, spaces
 from eagle_rag.db import among, now
 from eagle_rag.db.schema import chunks, contents, outages
 from eagle_rag.errors import BadFile, Crash, Unavailable
-from eagle_rag.ingest import entries, stored, vectors, visual
+from eagle_rag.ingest import entries, pixelrag_adapter, stored, vectors
 from eagle_rag.ingest.isolated import File
 from eagle_rag.models import VisualEncoder
 from eagle_rag.parsing import tiles
@@ -95,7 +95,9 @@ def _draw(
     try:
         return parts.sandbox.call(work.halt, tiles.of_page, file.path, survey, page)
     except (BadFile, Crash) as error:
-        if isinstance(error, Crash) and not visual.gives_up_page(parts, work.leases[0], content):
+        if isinstance(error, Crash) and not pixelrag_adapter.gives_up_page(
+            parts, work.leases[0], content
+        ):
             raise
         made.problems.append(Problem(f"it cannot be drawn: {error}", page))
         return []

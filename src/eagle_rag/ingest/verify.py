@@ -49,7 +49,7 @@ def verify_index(parts: Parts, work: Work) -> None:
     fresh = mend(parts, base, rows, work.check)
     with parts.ledger.fenced(work.leases, exclusive=True) as conn:
         vectors.save(conn, fresh)
-        stored.add_keywords(conn, keywords)
+        stored.upsert_document_keywords(conn, keywords)
         for lease, key in begun:
             parts.ledger.advance(conn, [lease], steps.VERIFY.name, cursor={"next": key})
         # If a change of model began meanwhile, it may have passed these chunks by.

@@ -9,7 +9,7 @@ from eagle_rag.records import Degraded, Hit
 from eagle_rag.telemetry import log
 
 
-def assemble(plugins: Plugins, query: str, degraded: list[Degraded]) -> str:
+def apply_query_assemble(plugins: Plugins, query: str, degraded: list[Degraded]) -> str:
     """The QUERY_ASSEMBLE hook: each plugin rewrites what the one before it made."""
     degraded += [Degraded(f"plugin:{name}", "it did not load") for name in plugins.failures]
     for subscriber in plugins.subscribers("query_assemble"):

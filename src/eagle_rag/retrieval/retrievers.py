@@ -49,9 +49,8 @@ class Retrieval:
             found.documents, found.keywords, served = self._documents.result(), signals, True
         if nearest := [near for future in vectors if (near := self.outcome("vectors", future))]:
             scores = {key: cosine for signal, _ in nearest for key, cosine in signal.scores.items()}
-            found.vectors = replace(
-                min((s for s, _ in nearest), key=lambda s: s.bound), scores=scores
-            )
+            lowest = min((signal for signal, _ in nearest), key=lambda signal: signal.bound)
+            found.vectors = replace(lowest, scores=scores)
             found.familiarity, served = max(known for _, known in nearest), True
         for plan, future in extras:
             if cosines := self.outcome(f"collection:{plan.collection}", future):

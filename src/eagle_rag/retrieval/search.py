@@ -69,7 +69,7 @@ class RetrieverOrchestrator:
         degraded = retrieval.degraded
         # A lone surrogate, as a shell can pass, would fail every encoder.
         text = query.text.encode(errors="replace").decode().strip()
-        text = text and refine.assemble(parts.plugins, text, degraded)
+        text = text and refine.apply_query_assemble(parts.plugins, text, degraded)
         hits = self._load(resolved, self._retrieve(retrieval, query, text), wanted)
         hits = refine.rerank(parts, text, fusion.with_phrases(text, hits), degraded)[: query.top_k]
         telemetry.event(

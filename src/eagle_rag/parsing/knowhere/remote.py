@@ -31,7 +31,7 @@ def takes(survey: Survey, resume: Mapping[str, Any] | None, settings: Knowhere) 
     return settings.base_url is not None and survey.format in settings.formats
 
 
-def read(
+def parse_with_knowhere_sdk(
     path: Path, name: str, survey: Survey, settings: Knowhere, resume: Mapping[str, Any] | None
 ) -> Reading:
     job = (resume or {}).get("knowhere", {})

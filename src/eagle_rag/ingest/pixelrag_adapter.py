@@ -20,7 +20,7 @@ _PAGES_PER_CORE = 2
 _POISON_PAGES = 10  # with more, the fault is hardly in the pages
 
 
-def sub_job(
+def dispatch_visual_chunks(
     parts: Parts, base: bases.Base, lease: Lease, survey: Survey, scans: bool
 ) -> list[Order]:
     """The sub-job that a parsed file needs, if any."""

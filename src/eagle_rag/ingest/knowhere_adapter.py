@@ -1,9 +1,9 @@
-"""The step that reads a slice of a file's text, and makes it searchable after the last."""
+"""The step that reads a slice of text, with any parser, and makes it searchable after the last."""
 
 from eagle_rag import steps
 from eagle_rag.catalog import bases
 from eagle_rag.catalog.contents import publish
-from eagle_rag.ingest import isolated, stored, visual
+from eagle_rag.ingest import isolated, pixelrag_adapter, stored
 from eagle_rag.parts import Parts
 from eagle_rag.records import Survey
 from eagle_rag.tasks.state import Lease
@@ -51,7 +51,9 @@ def knowhere_parse(parts: Parts, work: Work) -> None:
         for lease, piece in ended:
             content = known[lease.content_id]
             scans = bool(content.unread_pages or piece.reading.scans)
-            orders += visual.sub_job(parts, base, lease, Survey(**content.survey), scans)
+            orders += pixelrag_adapter.dispatch_visual_chunks(
+                parts, base, lease, Survey(**content.survey), scans
+            )
             # A pure scan has nothing to find yet, and must not displace an earlier version.
             if content.chunks or piece.rows or not scans:
                 searchable.append(content.id)
