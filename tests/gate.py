@@ -23,6 +23,13 @@ class Gate:
         self._passing.clear()
         self._listen()
 
+    def drop(self):
+        """Break every connection, but relay new ones."""
+        with self._lock:
+            for end in self._sockets:
+                _break(end)
+        self._passing.set()
+
     def refuse(self):
         """Break every connection, and refuse new ones."""
         with self._lock:

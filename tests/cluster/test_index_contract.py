@@ -1,7 +1,7 @@
 """What every index must do, on the embedded one and on Milvus."""
 
 import random
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
 import pytest
@@ -169,6 +169,17 @@ def test_writers_that_race_to_make_the_collections_lose_nothing(milvus_url):
     with ThreadPoolExecutor(6) as pool:
         list(pool.map(lambda n: put(opened(milvus_url), {n: "owl"}), range(1, 7)))
     assert set(scores(opened(milvus_url), "owl")) == set(range(1, 7))
+
+
+def test_a_connection_that_died_while_idle_fails_no_call(cluster_parts):
+    index, gate = open_index(config.load(), "core"), cluster_parts.gates["index"]
+    put(index, {1: "owl"})
+    gate.hang()  # so that the client learns of it only in its next call
+    with ThreadPoolExecutor() as pool:
+        found = pool.submit(scores, index, "owl")
+        assert wait([found], 0.3).not_done
+        gate.drop()
+        assert list(found.result()) == [1]
 
 
 def test_milvus_is_unavailable_while_down_and_serves_after_a_restart():

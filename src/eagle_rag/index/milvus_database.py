@@ -41,7 +41,7 @@ class MilvusDatabase:
 
     def write(self, collection: str, shape: Shape, call: Callable[[Client], object]) -> None:
         with self._translated():
-            with suppress(_refusal()):
+            with self._first_try():
                 call(self._client())
                 return
             self.ensure_collection(collection, shape)
@@ -50,7 +50,7 @@ class MilvusDatabase:
     def use(self, collection: str, call: Callable[[Client], T], empty: T) -> T:
         """Give `empty` if the collection was never written. Load it if a restart unloaded it."""
         with self._translated():
-            with suppress(_refusal()):
+            with self._first_try():
                 return call(self._client())
             if collection not in self._listed(self.timeout):
                 return empty
@@ -72,13 +72,9 @@ class MilvusDatabase:
 
     def identity(self) -> str | None:
         with self._translated():
-            try:
-                described = self._client().describe_collection(_IDENTITY, timeout=self.timeout)
-            except _refusal():
-                if _IDENTITY not in self._listed(self.timeout):
-                    return None
-                described = self._client().describe_collection(_IDENTITY, timeout=self.timeout)
-            return str(max(f["name"] for f in described["fields"] if f["name"].startswith("id_")))
+            with self._first_try():
+                return self._marker()
+            return self._marker() if _IDENTITY in self._listed(self.timeout) else None
 
     def drop_all(self) -> None:
         with self._translated():
@@ -94,13 +90,31 @@ class MilvusDatabase:
         if client := self._clients.pop(os.getpid(), None):
             client.close()
 
+    def _marker(self) -> str:
+        described = self._client().describe_collection(_IDENTITY, timeout=self.timeout)
+        return str(max(f["name"] for f in described["fields"] if f["name"].startswith("id_")))
+
     def _listed(self, timeout: float) -> list[str]:
-        try:
+        names = None
+        with self._first_try():
             names = self._client().list_collections(timeout=timeout)
-        except _refusal():
+        if names is None:
             self.close()  # if the database has gone, connecting makes it again
             names = self._client().list_collections(timeout=timeout)
         return [name for name in names if name.startswith("eagle_")]
+
+    @contextmanager
+    def _first_try(self) -> Iterator[None]:
+        """Pass over a refusal, and a connection that was dropped while idle. Calls can repeat."""
+        from grpc import RpcError, StatusCode
+
+        try:
+            with suppress(_refusal()):
+                yield
+        except RpcError as error:
+            if error.code() != StatusCode.UNAVAILABLE:
+                raise
+            self.close()
 
     def _create(self, collection: str, schema: Any) -> None:
         if collection in self._listed(self.timeout):
