@@ -1,5 +1,6 @@
 """The bodies of searches and questions."""
 
+from dataclasses import replace
 from typing import Annotated, Any, Literal
 
 from pydantic import Base64Bytes, BaseModel, ConfigDict, Field
@@ -32,7 +33,7 @@ class ScopeFilter(Body):
         if names is None or kb_name is not None:
             named = named_or_own(rag, kb_name)
             names = [named] if names is None or named in names else []
-        return Scope(**dict(self) | {"kb_names": names})
+        return replace(Scope(**dict(self)), kb_names=names)
 
 
 class _Asking(Body):

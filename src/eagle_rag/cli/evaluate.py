@@ -39,7 +39,9 @@ def evaluate(path: Path, against: Sequence[str], kb: str, as_json: bool) -> None
     """
     from eagle_rag.config.layers import from_assignments
 
-    variants = {"present": {}} | ({" ".join(against): from_assignments(against)} if against else {})
+    variants: dict[str, dict[str, Any]] = {"present": {}}
+    if against:
+        variants[" ".join(against)] = from_assignments(against)
     with tempfile.TemporaryDirectory() as scratch:
         scores = [_score(path, kb, Path(scratch), *variant) for variant in variants.items()]
     if as_json:
@@ -70,7 +72,8 @@ def _score(path: Path, kb: str, scratch: Path, label: str, changes: dict[str, An
         # One scratch home, so that the second knowledge base reuses the first one's vectors.
         kb = "changed" if changes else "present"
         given = settings.model_dump(exclude={"profile", *_EMBEDDED})
-        rag = EagleRAG(**given | _EMBEDDED | {"home": scratch, "profile": None})
+        given |= _EMBEDDED | {"home": scratch, "profile": None}
+        rag = EagleRAG(**given)
     else:
         present = config.load()
         if (settings.embedding, settings.parsing) != (present.embedding, present.parsing):

@@ -7,7 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
-from eagle_rag.catalog import bases, spaces
+from eagle_rag.catalog import spaces
+from eagle_rag.catalog.bases import Base
 from eagle_rag.errors import Unavailable
 from eagle_rag.index import Index, Scores, Within
 from eagle_rag.models.visual_encoder import sureness
@@ -28,7 +29,7 @@ class Retrieval:
     parts: Parts
     pool: Executor
     index: Index
-    bases: Sequence[bases.Base]
+    bases: Sequence[Base]
     within: Within
     depth: int
     deadline: float
@@ -85,7 +86,7 @@ class Retrieval:
             self._documents.set_result(documents)
         return evidence.passages(self.index, stems, self.within, documents.named, self.depth)
 
-    def _vectors(self, group: list[bases.Base], text: str) -> tuple[Signal, float]:
+    def _vectors(self, group: list[Base], text: str) -> tuple[Signal, float]:
         space = spaces.serving(self.parts, group[0])
         vector = space.encoder.encode_query(text)
         named: Sequence[int] = ()
@@ -98,7 +99,7 @@ class Retrieval:
         (signal,) = evidence.signals(find, self._narrowed(group), named, self.depth)
         return signal, space.encoder.familiarity(text)
 
-    def _planned(self, group: list[bases.Base], plan: Plan, text: str) -> Scores:
+    def _planned(self, group: list[Base], plan: Plan, text: str) -> Scores:
         space = spaces.serving(self.parts, group[0], plan.collection)
         vector = space.encoder.encode_query(text)
         return self.index.nearest(space.collection, vector, self._narrowed(group), self.depth)
@@ -115,12 +116,12 @@ class Retrieval:
         )
         return {key: sureness(encoder.identity, cosine) for key, cosine in cosines.items()}
 
-    def _narrowed(self, group: list[bases.Base]) -> Within:
+    def _narrowed(self, group: list[Base]) -> Within:
         return replace(self.within, kb_ids=[base.id for base in group])
 
 
-def _by_encoder(found: Sequence[bases.Base]) -> list[list[bases.Base]]:
-    groups: dict[str, list[bases.Base]] = {}
+def _by_encoder(found: Sequence[Base]) -> list[list[Base]]:
+    groups: dict[str, list[Base]] = {}
     for base in found:
         groups.setdefault(repr(base.encoder), []).append(base)
     return list(groups.values())

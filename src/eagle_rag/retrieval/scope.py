@@ -59,7 +59,7 @@ def resolve(conn: sa.Connection, access: bases.Access, scope: Scope) -> Resolved
         within = Within(kb_ids, only=list(serving))
     else:
         within = Within(kb_ids, without=conn.scalars(_HIDDEN, given).all())
-    counts = dict(conn.execute(_narrowed(_UNFINISHED, conditions), given).all())
+    counts: dict[str, int] = dict(conn.execute(_narrowed(_UNFINISHED, conditions), given).all())
     pending = counts.get("queued", 0) + counts.get("searchable", 0)
     return Resolved(found, within, conditions, pending, bool(counts))
 
