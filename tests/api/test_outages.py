@@ -55,7 +55,7 @@ def deployment(cluster, provider, inbox, eventually):
     settings = {
         "embedding": {"text": models["encoder"], "visual": models["visual_encoder"]},
         "rerank": models["reranker"],
-        "llm": models["llm"] | {"timeout": 3 * PATIENCE},  # it covers the search too
+        "llm": models["llm"],
         "search": {"timeout": 2 * PATIENCE},
     }
     with serving(celery={"broker_url": None}, **settings) as api:

@@ -40,7 +40,9 @@ def respond(
             failure = error
     if cancel and cancel.is_set():
         return
+    began = time.monotonic()
     results = search(standalone or f"{earlier} {question}".strip())
+    deadline += time.monotonic() - began  # a slow search is not the model's fault
     if llm and results.hits and not failure:
         written = written_answer(question, results, llm, history, page_image, deadline, cancel)
         try:
