@@ -26,7 +26,8 @@ import sqlalchemy as sa
 from eagle_rag import EagleRAG
 from eagle_rag.db import Database, schema
 from eagle_rag.ingest.sources import from_text
-from eagle_rag.tasks.state import QUEUES
+from eagle_rag.steps import ROUTE
+from eagle_rag.tasks.state import QUEUES, Order
 from tests import providers
 from tests.faults.rig import Servers, until, variables
 from tests.servers import Cluster, fresh_name
@@ -138,7 +139,7 @@ def backlog(servers: Servers, size: int = 50_000) -> Figures:
             action()
             return time.perf_counter() - began
 
-        return round(1000 * statistics.median(once() for _ in range(200)), 1)
+        return round(1000 * statistics.median(once() for _ in range(100)), 1)
 
     def measure() -> Figures:
         actions = {"submit": partial(submit, 1), "sweep": sweep, "claim": claim}
@@ -152,9 +153,15 @@ def backlog(servers: Servers, size: int = 50_000) -> Figures:
         deployment(servers, storage={"url": folder}) as (rag, _),
     ):
         before = measure()
-        with mock.patch.object(rag.parts.store, "put", return_value="unread"):  # to be quick
-            submit(size)
-        return {"before": before, "after": measure()}
+        kb_id = scalar(rag, sa.select(schema.jobs.c.kb_id))
+        for _ in range(size // 1000):  # jobs with no documents, which are quicker to make
+            orders = [Order(fresh_name(), "ingest", ROUTE.name, kb_id, 1, 20) for _ in range(1000)]
+            with rag.parts.db.write() as conn:
+                rag.parts.ledger.add(conn, orders)
+        at_once = measure()
+        with rag.parts.db.write() as conn:  # as autovacuum does within a minute
+            conn.execute(sa.text("ANALYZE"))
+        return {"before": before, "at_once": at_once, "analysed": measure()}
 
 
 def costs(servers: Servers, *paths: str) -> Figures:

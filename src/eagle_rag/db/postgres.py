@@ -52,6 +52,8 @@ def create_engine(url: sa.URL, patience: float, timeout: float) -> sa.Engine:
         connection.seconds = timeout
         # Otherwise a frozen worker would hold its locks for ever.
         connection.execute(f"SET idle_in_transaction_session_timeout = {int(patience * 1000)}")
+        # A plan cached while a table was small would go on scanning it during a big first ingest.
+        connection.execute("SET plan_cache_mode = force_custom_plan")
         connection.commit()
         return connection
 

@@ -23,13 +23,13 @@ def make_app(settings: CelerySettings, steps: Mapping[str, Step]) -> "Celery":
         raise BadSetting("Celery needs celery.broker_url. Without it, use `eagle-rag worker`.")
     try:
         from celery import Celery
-        from kombu import Queue
+        from kombu.entity import Queue
     except ImportError:
         raise BadSetting("Celery needs the `cluster` extra of eagle-rag.") from None
     url = settings.broker_url.get_secret_value()
     app = Celery("eagle_rag", broker=url, set_as_current=False)
     app.conf.update(
-        task_queues=[Queue(name, routing_key=name) for name in QUEUES],
+        task_queues=[Queue(name, routing_key=name) for name in QUEUES],  # type: ignore[no-untyped-call]
         task_default_queue=QUEUES[0],
         task_routes={name: {"queue": step.queue} for name, step in steps.items()},
         task_acks_late=True,
