@@ -161,7 +161,9 @@ def test_every_fault_is_a_knowhere_error(server, manual, pattern, fault, said):
     survey, resume = parsing.survey(manual, manual.name, settings.parsing), None
     with pytest.raises(knowhere.KnowhereError, match=said) as raised:
         for _ in range(5):
-            resume = knowhere.read(manual, manual.name, survey, settings.knowhere, resume).resume
+            resume = knowhere.parse_with_knowhere_sdk(
+                manual, manual.name, survey, settings.knowhere, resume
+            ).resume
     assert "hush" not in str(raised.value) and KEY not in str(raised.value)
 
 
