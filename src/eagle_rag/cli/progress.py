@@ -1,5 +1,6 @@
 """Show how far an ingest is, and how long it will take."""
 
+import math
 import sys
 import time
 from typing import TYPE_CHECKING, Any, Self
@@ -10,7 +11,7 @@ if TYPE_CHECKING:
     from eagle_rag.ingest.waiting import Progress
 
 _QUIET = 1.5  # seconds of work that need no report
-_LOG_INTERVAL = 10
+_LOG_INTERVAL, _STALL = 10, 45
 _BAR = "{desc} {percentage:3.0f}%|{bar}| {elapsed} gone, {remaining} left"
 
 
@@ -20,7 +21,8 @@ class ProgressBar:
     def __init__(self) -> None:
         self._began = self._logged = time.monotonic()
         self._bar: Any = None
-        self._reported = 0
+        self._reported, self._changed = 0, 0.0
+        self._last: Progress | None = None
         self._phase, self._retrying, self._announced = "", "", False
 
     def __enter__(self) -> Self:
@@ -47,6 +49,11 @@ class ProgressBar:
         if progress.retrying and progress.retrying != self._retrying:
             self._retrying = progress.retrying
             self._say(f"A job will be tried again shortly: {progress.retrying}")
+        if progress != self._last:
+            self._last, self._changed = progress, elapsed
+        elif elapsed - self._changed > _STALL and not progress.retrying:
+            self._changed = math.inf
+            self._say("Still waiting. `eagle-rag health` tells whether a worker takes the jobs.")
         if phase:
             self._update(phase, left)
 

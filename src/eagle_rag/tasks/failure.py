@@ -111,7 +111,7 @@ def _charge(ledger: Ledger, conn: sa.Connection, lease: Lease, error: Exception)
     if isinstance(error, Fatal):
         ledger.fail(conn, [lease.job_id], code, message)
     elif lease.failures >= retries:
-        advice = f"Gave up after {lease.failures + 1} tries; see `eagle-rag dead-letters list`."
+        advice = f"Gave up after try {lease.failures + 1}; see `eagle-rag dead-letters list`."
         bury(ledger, conn, lease.job_id, code, f"{message.rstrip('.')}. {advice}")
     else:
         backoff = first * 2 ** min(lease.failures, _DOUBLINGS) * random.uniform(0.9, 1.1)
