@@ -1,5 +1,3 @@
-import sys
-
 from eagle_rag.cli import main
 
-sys.exit(main())
+main()

@@ -12,6 +12,7 @@ import pytest
 from mcp import Client, StdioServerParameters
 from PIL import Image
 
+from eagle_rag.ingest.waiting import wait_for_chores
 from tests import providers, samples
 from tests.api.agents import agent, use
 from tests.api.serving import serving
@@ -140,6 +141,7 @@ def test_the_cache_holds_only_whole_and_current_results(home, provider, model):
             api.ok("DELETE", f"/documents/{first['document_id']}")
             assert ["eels" in hit["text"] for hit in (await twice())[0]["hits"]] == [True]
 
+            wait_for_chores(api.rag.parts.db)  # the purge shifts scores
             provider.always = providers.refuse(400)
             found, count = await twice("eels")
             assert found["degraded"] and found["hits"] and count == 2

@@ -20,7 +20,7 @@ from eagle_rag.ops import logs
 from eagle_rag.service import EagleRAG
 from eagle_rag.telemetry import log
 
-_GRACE, _LAST_CHANCE = 10, 20  # seconds for requests in flight; and for the whole process
+_GRACE = 10  # seconds for requests in flight
 
 
 class Server(uvicorn.Server):
@@ -74,10 +74,6 @@ def serve(rag: EagleRAG, announce: Callable[[str], None]) -> None:
     with suppress(KeyboardInterrupt):
         server.run([server.socket])
     log.info("stopped")
-    # A thread that hangs on a dependency would keep Python from exiting. Leases cover its job.
-    last = threading.Timer(_LAST_CHANCE, os._exit, [0])
-    last.daemon = True
-    last.start()
 
 
 def _bind(host: str, port: int) -> socket.socket:

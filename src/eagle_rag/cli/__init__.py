@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+from contextlib import suppress
+from typing import NoReturn
 
 import click
 
@@ -35,7 +37,17 @@ for _module in (query, ingest, documents, jobs, lifecycle, serving, cluster, eva
         cli.add_command(_command)
 
 
-def main() -> int:
+def main() -> NoReturn:
+    status = _run()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):  # the reader may have gone
+            stream.flush()
+    # All is closed by now. Python's own exit would wait for a thread that hangs on a server, and
+    # abort if another were still loading a model.
+    os._exit(status)
+
+
+def _run() -> int:
     """Exit status: 0; 1 if anything failed; 2 for a wrong call or setting."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
