@@ -51,7 +51,11 @@ def quoted_answer(
     if not asked.terms:
         asked = understand(earlier)
     candidates = _candidates(asked, frozenset(terms(earlier)), hits)
-    if encoder and candidates and all(d.part not in ("encoder", "vectors") for d in results.degraded):
+    if (
+        encoder
+        and candidates
+        and all(d.part not in ("encoder", "vectors") for d in results.degraded)
+    ):
         try:
             _compare(asked.text, candidates, encoder)
         except Unavailable as error:  # words alone still choose well

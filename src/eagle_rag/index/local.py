@@ -1,6 +1,5 @@
 """The embedded index: a folder that only the holder of the runner lock writes."""
 
-import heapq
 import shutil
 import threading
 import uuid
@@ -53,7 +52,7 @@ class LocalIndex:
         with _translated():
             for kb_id in within.kb_ids:
                 found |= self._collection(collection, kb_id).nearest(vector, within, limit)
-        return dict(heapq.nlargest(limit, found.items(), key=itemgetter(1)))
+        return dict(sorted(found.items(), key=itemgetter(1), reverse=True)[:limit])
 
     def term_keys(self, level: str, content_ids: Sequence[int]) -> set[int]:
         with _translated():

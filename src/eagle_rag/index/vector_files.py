@@ -134,7 +134,12 @@ class VectorFiles:
         return self._folder / f"{int(newest.name[:8]) + 1 if newest else 1:08}-{width}.labels"
 
     def _newest(self) -> Path | None:
-        return max(self._folder.glob("*.labels"), default=None)
+        try:
+            names = os.listdir(self._folder)  # noqa: PTH208 (each search asks, and `glob` is slow)
+        except FileNotFoundError:
+            return None
+        name = max((name for name in names if name.endswith(".labels")), default=None)
+        return self._folder / name if name else None
 
 
 def _quantise(vectors: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[np.float32]]:
