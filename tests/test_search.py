@@ -140,6 +140,22 @@ def test_the_scope_applies_before_the_best_are_cut(rag):
     assert sources(rag, "beacon", kb_names=["other"]) == ["r"]
 
 
+def test_a_wide_scope_is_exact_and_follows_changes(rag):
+    def add(tag, numbers, words):
+        items = (from_text(f"{words} {n}", f"{tag} {n}") for n in numbers)
+        return rag.wait(list(rag.submit(items, tags=[tag])), "searchable")
+
+    add("loud", range(900), "beacon beacon")
+    first, *_ = add("wide", range(1600), "one dim beacon among kelp")
+    assert {source.split()[0] for source in sources(rag, "beacon", tags=["wide"])} == {"wide"}
+    assert sources(rag, "kelp 0", tags=["wide"])[0] == "wide 0"
+
+    rag.documents.update(first.document_id, tags=["loud"])
+    add("wide", [9999], "puffin")
+    assert "wide 0" not in sources(rag, "kelp 0", tags=["wide"])
+    assert sources(rag, "puffin", tags=["wide"])[0] == "wide 9999"
+
+
 def test_a_deleted_document_is_hidden_before_its_purge(rag):
     with EagleRAG() as writer:
         receipt = writer.ingest_text("The vault code is marzipan.")

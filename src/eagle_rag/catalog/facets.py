@@ -68,21 +68,31 @@ def store(conn: sa.Connection, changed: Sequence[Mapping[str, Any]]) -> None:
         conn.execute(facets.insert(), rows)
 
 
-def conditions(scope: Scope) -> list[sa.ColumnElement[bool]]:
-    """Tests on `documents` for all of a scope but its knowledge bases."""
+def conditions(scope: Scope, of_a_few: bool = False) -> list[sa.ColumnElement[bool]]:
+    """Tests on `documents` for all of a scope but its knowledge bases.
+
+    `of_a_few` suits a query that has few documents to test, and so need not list all that pass.
+    """
+
+    def has(key: str, test: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
+        passing = sa.select(facets.c.document_id).where(facets.c.key == key, test)
+        if of_a_few:
+            return passing.where(facets.c.document_id == documents.c.id).exists()
+        return documents.c.id.in_(passing)
+
     found = []
     if scope.document_ids is not None:
         found.append(among(documents.c.id, listed(scope.document_ids, "document_ids")))
     if scope.sources is not None:
         found.append(among(documents.c.source, listed(scope.sources, "sources")))
     if scope.tags is not None:
-        found.append(_has(TAG, among(facets.c.text, listed(scope.tags, "tags"))))
+        found.append(has(TAG, among(facets.c.text, listed(scope.tags, "tags"))))
     if prefix := scope.source_prefix:
         found += [documents.c.source >= prefix, documents.c.source < prefix + "\U0010ffff"]
     if len(scope.where or {}) > _TESTS:
         raise BadRequest(f"`where` may have at most {_TESTS} keys.")
     for key, wanted in (scope.where or {}).items():
-        found.append(_has(plain(key, "A key in `where`", _WORD), _test(key, wanted)))
+        found.append(has(plain(key, "A key in `where`", _WORD), _test(key, wanted)))
     return found
 
 
@@ -100,10 +110,6 @@ def _pairs(document: Mapping[str, Any]) -> Iterator[tuple[str, str]]:
                 text = _text(item)
                 if len(text.encode()) <= _VALUE and "\0" not in text:
                     yield key, text
-
-
-def _has(key: str, test: sa.ColumnElement[bool]) -> sa.ColumnElement[bool]:
-    return documents.c.id.in_(sa.select(facets.c.document_id).where(facets.c.key == key, test))
 
 
 def _test(key: str, wanted: Any) -> sa.ColumnElement[bool]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -25,13 +26,17 @@ class Entry:
     fields: Mapping[str, str]  # terms joined by spaces, to be matched exactly as they are
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Within:
     """The contents that a search may return. It applies before the best are cut."""
 
     kb_ids: Sequence[int]
     only: Sequence[int] | None = None
     without: Sequence[int] = ()
+
+    @cached_property
+    def only_set(self) -> frozenset[int]:
+        return frozenset(self.only or ())
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,7 +11,7 @@ from tantivy import Occur, Query
 from eagle_rag import keys
 from eagle_rag.index.protocol import LEVELS, Entry, Match, Scores, Within
 
-_HEAP = 64_000_000
+_HEAP, _MANY = 64_000_000, 1500
 
 
 def _schema() -> tantivy.Schema:
@@ -69,6 +69,12 @@ class TermFiles:
         query = Query.boolean_query(
             [(Occur.Should, Query.term_query(_SCHEMA, match.field, t, "freq")) for t in match.terms]
         )
+        # A filter of many contents costs more than looking deeper and sifting, if that is enough.
+        for depth in (4 * match.limit, 40 * match.limit) if len(within.only or ()) > _MANY else ():
+            found = view.keys(query, depth)
+            kept = [item for item in found.items() if keys.content_of(item[0]) in within.only_set]
+            if len(kept) >= match.limit or len(found) < depth:
+                return dict(kept[: match.limit])
         # A bare union lets tantivy skip most of each list, so add only the filters that matter.
         filters = []
         if within.only is not None:

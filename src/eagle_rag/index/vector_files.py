@@ -34,6 +34,10 @@ class _View:
     rows: NDArray[np.int8]
 
     @cached_property
+    def scales(self) -> NDArray[np.float32]:
+        return np.ascontiguousarray(self.labels["scale"])
+
+    @cached_property
     def _runs(self) -> tuple[NDArray[np.int64], NDArray[np.intp]]:
         """A content's rows lie in runs: the content and the length of each."""
         contents = self.labels["key"] >> keys.CONTENT_SHIFT
@@ -84,18 +88,21 @@ class VectorFiles:
         if view is None:
             return {}
         query, scale = _quantise(vector[None])
-        chosen = None if within.only is None else np.flatnonzero(view.of_contents(within.only))
-        if chosen is not None and len(chosen) < len(view.rows) // 4:
-            cosines = _products(view.rows[chosen], query[0]) * view.labels["scale"][chosen]
+        wanted = None if within.only is None else view.of_contents(within.only)
+        if wanted is not None and np.count_nonzero(wanted) < len(view.rows) // 4:
+            places = np.flatnonzero(wanted)
+            row_keys = view.labels["key"][places]
+            cosines = _products(view.rows[places], query[0]) * view.scales[places]
         else:  # reading every row is quicker than copying so many
-            cosines = _products(view.rows, query[0]) * view.labels["scale"]
-            if within.without:
-                cosines[view.of_contents(within.without)] = 0
-            cosines = cosines if chosen is None else cosines[chosen]
-        cosines[cosines == 0] = -np.inf  # as are deleted rows, whose scale is 0
+            row_keys, cosines = view.labels["key"], _products(view.rows, query[0])
+            cosines *= view.scales
+            if wanted is not None or within.without:
+                cosines[view.of_contents(within.without) if wanted is None else ~wanted] = -np.inf
         best = _largest(cosines, limit)
-        found = view.labels["key"][best if chosen is None else chosen[best]].tolist()
-        return dict(zip(found, (cosines[best] * scale[0]).tolist(), strict=True))
+        if not row_keys[best].all():  # a deleted row scores 0, so it seldom comes this far
+            cosines[row_keys == 0] = -np.inf
+            best = _largest(cosines, limit)
+        return dict(zip(row_keys[best].tolist(), (cosines[best] * scale[0]).tolist(), strict=True))
 
     def compact(self) -> None:
         view = self.view()
@@ -148,8 +155,7 @@ def _quantise(vectors: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[n
 
 
 def _products(rows: NDArray[np.int8], query: NDArray[np.int8]) -> NDArray[np.float64]:
-    # The half keeps a true product of zero apart from a deleted row's.
-    return np.asarray(numkong.dot(rows, query)).reshape(-1) + 0.5 if len(rows) else np.empty(0)
+    return np.asarray(numkong.dot(rows, query)).reshape(-1) if len(rows) else np.empty(0)
 
 
 def _largest(values: NDArray[np.float64], count: int) -> NDArray[np.intp]:

@@ -1,9 +1,11 @@
 """Resolve a scope in SQL, and load hits under it, so that a stale index entry shows nothing."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import sqlalchemy as sa
+from cachetools import LRUCache
 
 from eagle_rag import keys
 from eagle_rag.catalog import bases, facets
@@ -12,6 +14,7 @@ from eagle_rag.db.schema import chunks, contents, documents
 from eagle_rag.index import Within
 from eagle_rag.records import Hit, Scope
 
+_WIDE = 500
 # Built once: building and hashing a statement takes longer than running it.
 _IN_BASES = among_given(contents.c.kb_id, "kb_ids")
 # With the id as an expression, the planner starts from the narrower conditions.
@@ -48,14 +51,33 @@ class Resolved:
         return not self.bases or self.within.only == []
 
 
-def resolve(conn: sa.Connection, access: bases.Access, scope: Scope) -> Resolved:
-    conditions = facets.conditions(scope)
-    names = None if scope.kb_names is None else facets.listed(scope.kb_names, "kb_names")
-    found = bases.named(conn, access, names)
+class Resolver:
+    """Remembers wide scopes until their knowledge bases change, as they are slow to list."""
+
+    def __init__(self) -> None:
+        self._wide: LRUCache[str, Resolved] = LRUCache(16)
+        self._lock = threading.Lock()
+
+    def resolve(self, conn: sa.Connection, access: bases.Access, scope: Scope) -> Resolved:
+        names = None if scope.kb_names is None else facets.listed(scope.kb_names, "kb_names")
+        found = bases.named(conn, access, names)
+        name = repr((scope, found))  # each base has its version
+        with self._lock:
+            resolved = self._wide.get(name)
+        if resolved is None:
+            resolved = _resolve(conn, found, scope)
+            if len(resolved.within.only or ()) > _WIDE:
+                with self._lock:
+                    self._wide[name] = resolved
+        return resolved
+
+
+def _resolve(conn: sa.Connection, found: Sequence[bases.Base], scope: Scope) -> Resolved:
+    conditions = facets.conditions(scope, of_a_few=True)
     kb_ids = [base.id for base in found]
     given = {"kb_ids": kb_ids}
     if conditions:
-        serving = set(conn.scalars(_SERVING.where(*conditions), given)) - {None}
+        serving = set(conn.scalars(_SERVING.where(*facets.conditions(scope)), given)) - {None}
         within = Within(kb_ids, only=list(serving))
     else:
         within = Within(kb_ids, without=conn.scalars(_HIDDEN, given).all())

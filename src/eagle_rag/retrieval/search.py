@@ -43,6 +43,7 @@ class RetrieverOrchestrator:
     def __init__(self, parts: Parts) -> None:
         self._parts = parts
         self._pool = ThreadPoolExecutor(128, "retriever")
+        self._scopes = scope.Resolver()
         self.notices: list[Notice] = []
 
     def search(self, access: bases.Access, query: Query, limits: Scope) -> Results:
@@ -52,7 +53,7 @@ class RetrieverOrchestrator:
         if query.mode == "text" and query.image is not None:
             raise BadRequest("A picture cannot be the query in text mode.")
         with parts.db.read() as conn:
-            resolved = scope.resolve(conn, access, limits)
+            resolved = self._scopes.resolve(conn, access, limits)
         if resolved.empty:
             return Results([], [], resolved.pending)
         reranked = parts.settings.rerank.candidates if parts.reranker else 0
