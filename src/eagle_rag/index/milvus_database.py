@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -124,8 +125,11 @@ class MilvusDatabase:
                 collection, schema=schema, consistency_level="Strong", timeout=self.timeout
             )
         except _refusal():
-            if collection not in self._listed(self.timeout):
-                raise
+            deadline = time.monotonic() + _PROBE_SECONDS
+            while collection not in self._listed(self.timeout):  # another maker may be half-way
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
 
     def _load(self, collection: str, fields: set[str]) -> None:
         client = self._client()
