@@ -86,7 +86,7 @@ def through_python(rag, document):
         "ask": lambda: rag.ask(prose(8)),
         "list documents": rag.documents.list,
         "outline": lambda: rag.documents.structure(document),
-        "page image": lambda: rag.page_image(document, dice.randint(1, 3)),
+        "page image": lambda: rag.page_image(document, dice.randint(1, 2)),
         "ingest a note": lambda: rag.ingest_text(prose(60)),
     }
 
@@ -97,7 +97,7 @@ def through_http(http, document):
         "ask": lambda: http.post("/query", json={"query": prose(8)}),
         "list documents": lambda: http.get("/documents"),
         "outline": lambda: http.get(f"/documents/{document}/structure"),
-        "page image": lambda: http.get(f"/documents/{document}/pages/{dice.randint(1, 3)}/image"),
+        "page image": lambda: http.get(f"/documents/{document}/pages/{dice.randint(1, 2)}/image"),
         "ingest a note": lambda: http.post("/ingest", data={"text": prose(60), "wait": "complete"}),
     }
 
@@ -108,7 +108,7 @@ async def time_mcp(address, document):
         "ask": ("ask", lambda: {"question": prose(8)}),
         "list documents": ("list_documents", dict),
         "outline": ("outline", lambda: {"document": document}),
-        "page image": ("page_image", lambda: {"document": document, "page": dice.randint(1, 3)}),
+        "page image": ("page_image", lambda: {"document": document, "page": dice.randint(1, 2)}),
         "ingest a note": ("ingest", lambda: {"text": prose(60)}),
     }
     async with Client(f"{address}/mcp") as client:
