@@ -3,6 +3,7 @@
 import re
 import threading
 import unicodedata
+from collections.abc import Iterator
 from itertools import chain, pairwise
 
 import Stemmer
@@ -50,6 +51,17 @@ def terms(text: str, *, stop_words: bool = False) -> list[str]:
     return list(chain.from_iterable(map(_known.__getitem__, text.split())))
 
 
+def runs(text: str) -> Iterator[tuple[str, ...]]:
+    """Each two or three neighbouring words, which a file's name may have as one."""
+    found = words(text)
+    return chain(pairwise(found), zip(found, found[1:], found[2:], strict=False))
+
+
+def joined_stems(text: str) -> list[str]:
+    joined = (word for word in map("".join, runs(text)) if word.isalpha())
+    return [_stem(word) for word in joined if not _IS_UNSPACED.search(word)]
+
+
 def is_acronym(stop_word: str, as_written: str) -> bool:
     return stop_word in ("it", "who") and stop_word.upper() in as_written
 
@@ -63,16 +75,23 @@ def _terms_of(word: str) -> tuple[str, ...]:
         return (*word, *map("".join, pairwise(word)))
     if word[0].isdigit():
         return (word[:_LONGEST].replace(",", ""),)
+    return (_stem(word),)
+
+
+def _stem(word: str) -> str:
     with _stemming:  # a stemmer keeps state
-        return (_stemmer.stemWord(word[:_LONGEST]),)
+        return _stemmer.stemWord(word[:_LONGEST])
 
 
 class _Known(dict[str, tuple[str, ...]]):
     """The terms of what stands between two spaces. Most of a text has been seen before."""
 
     def __missing__(self, token: str) -> tuple[str, ...]:
-        kept = (word for word in words(token) if word not in STOP_WORDS or is_acronym(word, token))
-        found = tuple(term for word in kept for term in _terms_of(word))
+        kept: list[str] = []
+        for word in words(token):
+            if word not in STOP_WORDS or is_acronym(word, token):
+                kept += _terms_of(word)
+        found = tuple(kept)
         if len(self) > 200_000:
             self.clear()
         if len(token) < 30:

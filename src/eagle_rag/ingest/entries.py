@@ -11,10 +11,11 @@ from eagle_rag import keys
 from eagle_rag.errors import BadFile
 from eagle_rag.index import Entry
 from eagle_rag.records import Box, Kind, Passage
-from eagle_rag.terms import terms
+from eagle_rag.terms import runs, terms, words
 
 _SHORT_RUN, _LONG_RUN = 1500, 4000  # characters of text without pages that count as a page
 OPENING_CHUNKS = 3
+_CAPITAL = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _NOT_TEXT = re.compile("[\0\ud800-\udfff]")
 
 
@@ -71,23 +72,31 @@ def text_entries(chunks: Iterable[Row]) -> list[Entry]:
     """Entries for chunks in key order, and for their pages, which must be whole."""
     entries = []
     for page_key, group in groupby(chunks, lambda row: keys.page_key(row.key)):
-        words: list[str] = []
+        page: list[str] = []
         section, heading, path = "", [], ""
         for row in group:
             if row.section != section:
                 section, heading = row.section, terms(row.section.rpartition(" > ")[2])
                 path = " ".join(terms(section))
-                words += heading
+                page += heading
             own = terms(row.text) or terms(row.text, stop_words=True)
-            words += own
+            page += own
             fields = {"words": " ".join(heading + own), "headings": path}
             entries.append(Entry("chunk", row.key, fields))
-        entries.append(Entry("page", page_key, {"words": " ".join(words)}))
+        entries.append(Entry("page", page_key, {"words": " ".join(page)}))
     return entries
 
 
 def document_entry(content_id: int, names: Iterable[str], opening: Iterable[str]) -> Entry:
-    stems = {name.rpartition(".")[0] or name for name in names}
-    named = dict.fromkeys(term for name in sorted(stems) for term in terms(name))
-    fields = {"name": " ".join(named), "opening": " ".join(terms(" ".join(opening)))}
+    stems = " ".join(sorted({name.rpartition(".")[0] or name for name in names}))
+    first = " ".join(opening)
+    named = dict.fromkeys(terms(f"{stems} {_CAPITAL.sub(' ', stems)} {_parted(stems, first)}"))
+    fields = {"name": " ".join(named), "opening": " ".join(terms(first))}
     return Entry("document", keys.key(content_id), fields)
+
+
+def _parted(name: str, text: str) -> str:
+    """The words of a text that its name runs together, as `annualreport` does."""
+    joined = {word for word in words(name) if word.isalpha() and len(word) > 4}
+    found = runs(text) if joined else ()
+    return " ".join(word for run in found if "".join(run) in joined for word in run)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 from eagle_rag import keys
 from eagle_rag.index import Index, Match, Scores, Within
-from eagle_rag.terms import terms
+from eagle_rag.terms import joined_stems, terms
 
 # The BM25 score of a word that one name in twenty has. A match that scores less says little.
 TELLING = 3.0
@@ -35,12 +35,15 @@ class Documents:
 
 
 def stems_of(query: str) -> list[str]:
-    return terms(query) or terms(query, stop_words=True)
+    return list(dict.fromkeys(terms(query) or terms(query, stop_words=True)))
 
 
-def documents(index: Index, stems: list[str], within: Within) -> Documents:
-    asked = list(dict.fromkeys(stems))
-    matches = [Match("document", name, asked, _DOCUMENTS) for name in ("name", "opening")]
+def documents(index: Index, query: str, asked: list[str], within: Within) -> Documents:
+    in_a_name = list(dict.fromkeys(asked + joined_stems(query)))
+    matches = [
+        Match("document", "name", in_a_name, _DOCUMENTS),
+        Match("document", "opening", asked, _DOCUMENTS),
+    ]
     names, openings = (
         {keys.content_of(key): score for key, score in found.items()}
         for found in index.match(matches, within)
@@ -53,10 +56,9 @@ def documents(index: Index, stems: list[str], within: Within) -> Documents:
 
 
 def passages(
-    index: Index, stems: list[str], within: Within, named: Sequence[int], depth: int
+    index: Index, asked: list[str], within: Within, named: Sequence[int], depth: int
 ) -> list[Signal]:
     """A signal for each of PASSAGE_FIELDS."""
-    asked = list(dict.fromkeys(stems))
     matches = [Match(level, name, asked, depth) for level, name in PASSAGE_FIELDS]
     return signals(lambda where: index.match(matches, where), within, named, depth)
 

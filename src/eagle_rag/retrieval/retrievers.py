@@ -1,7 +1,7 @@
 """Run a query's retrievers side by side. One that fails or is late is left out, and named."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Executor, Future
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,6 +20,8 @@ from eagle_rag.retrieval.evidence import Documents, Signal
 from eagle_rag.retrieval.fusion import Findings
 
 T = TypeVar("T")
+Notice = Callable[[Sequence[Base]], Degraded | None]
+"""Says why these knowledge bases' results may be incomplete, if they may."""
 
 
 @dataclass(slots=True)
@@ -36,31 +38,35 @@ class Retrieval:
     degraded: list[Degraded] = field(default_factory=list)
     _documents: Future[Documents] = field(default_factory=Future)
 
-    def run(self, text: str | None, look: str | bytes | None) -> Findings | None:
+    def run(
+        self, text: str | None, look: str | bytes | None, notices: Sequence[Notice]
+    ) -> Findings | None:
         """Search passages for `text` and pictures for `look`. None if every retriever failed."""
         submit, found, served = self.pool.submit, Findings(), False
         groups = _by_encoder(self.bases) if text else []
         plans = refine.plans(self.parts.plugins, text, self.degraded) if text else []
+        vectors = [submit(self._vectors, group, text or "") for group in groups]  # slowest first
         keywords = submit(self._keywords, text) if text else None
-        vectors = [submit(self._vectors, group, text or "") for group in groups]
         extras = [(p, submit(self._planned, g, p, text or "")) for p in plans for g in groups]
         pictures = submit(self._pictures, look) if look is not None else None
+        doubts = [submit(notice, self.bases) for notice in notices]
 
-        if keywords and (signals := self.outcome("keywords", keywords)):
+        if keywords and (signals := self._outcome("keywords", keywords)):
             found.documents, found.keywords, served = self._documents.result(), signals, True
-        if nearest := [near for future in vectors if (near := self.outcome("vectors", future))]:
+        if nearest := [near for future in vectors if (near := self._outcome("vectors", future))]:
             scores = {key: cosine for signal, _ in nearest for key, cosine in signal.scores.items()}
             lowest = min((signal for signal, _ in nearest), key=lambda signal: signal.bound)
             found.vectors = replace(lowest, scores=scores)
             found.familiarity, served = max(known for _, known in nearest), True
         for plan, future in extras:
-            if cosines := self.outcome(f"collection:{plan.collection}", future):
+            if cosines := self._outcome(f"collection:{plan.collection}", future):
                 found.extras.append((plan.weight, cosines))
-        if pictures and (sure := self.outcome("visual", pictures)) is not None:
+        if pictures and (sure := self._outcome("visual", pictures)) is not None:
             found.pictures, served = sure, True
+        self.degraded[:0] = filter(None, [self._outcome("index", doubt) for doubt in doubts])
         return found if served else None
 
-    def outcome(self, part: str, future: Future[T]) -> T | None:
+    def _outcome(self, part: str, future: Future[T]) -> T | None:
         try:
             return future.result(max(0, self.deadline - time.monotonic()))
         except TimeoutError:
@@ -81,7 +87,7 @@ class Retrieval:
         documents = Documents()
         try:
             stems = evidence.stems_of(text)
-            documents = evidence.documents(self.index, stems, self.within)
+            documents = evidence.documents(self.index, text, stems, self.within)
         finally:
             self._documents.set_result(documents)
         return evidence.passages(self.index, stems, self.within, documents.named, self.depth)

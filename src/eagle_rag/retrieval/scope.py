@@ -52,10 +52,10 @@ class Resolved:
 
 
 class Resolver:
-    """Remembers wide scopes until their knowledge bases change, as they are slow to list."""
+    """Remembers scopes until their knowledge bases change."""
 
     def __init__(self) -> None:
-        self._wide: LRUCache[str, Resolved] = LRUCache(16)
+        self._known: LRUCache[str, Resolved] = LRUCache(16)
         self._lock = threading.Lock()
 
     def resolve(self, conn: sa.Connection, access: bases.Access, scope: Scope) -> Resolved:
@@ -63,12 +63,13 @@ class Resolver:
         found = bases.named(conn, access, names)
         name = repr((scope, found))  # each base has its version
         with self._lock:
-            resolved = self._wide.get(name)
+            resolved = self._known.get(name)
         if resolved is None:
             resolved = _resolve(conn, found, scope)
-            if len(resolved.within.only or ()) > _WIDE:
+            # Work in progress hides contents unannounced, which only a wide scope may overlook.
+            if not resolved.pending or len(resolved.within.only or ()) > _WIDE:
                 with self._lock:
-                    self._wide[name] = resolved
+                    self._known[name] = resolved
         return resolved
 
 

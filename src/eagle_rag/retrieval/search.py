@@ -1,7 +1,6 @@
 """Run a search: resolve its scope, retrieve, score, load and rerank."""
 
 import time
-from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import get_args
@@ -12,13 +11,10 @@ from eagle_rag.errors import BadRequest, Unavailable
 from eagle_rag.parts import Parts
 from eagle_rag.records import Degraded, Hit, Mode, Results, Scope
 from eagle_rag.retrieval import fusion, refine, scope
-from eagle_rag.retrieval.retrievers import Retrieval
+from eagle_rag.retrieval.retrievers import Notice, Retrieval
 
 LONGEST_QUERY, MOST_HITS = 4000, 500
 _DEPTH, _SPARE = 150, 6
-
-Notice = Callable[[Sequence[bases.Base]], Degraded | None]
-"""Says why these knowledge bases' results may be incomplete, if they may."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -89,9 +85,7 @@ class RetrieverOrchestrator:
             look = text if query.image is None else query.image
         elif query.mode == "hybrid":
             degraded.append(Degraded("visual", "embedding.visual.provider is not set"))
-        notices = [self._pool.submit(notice, retrieval.bases) for notice in self.notices]
-        found = retrieval.run(text if query.mode != "visual" else None, look)
-        degraded[:0] = filter(None, [retrieval.outcome("index", notice) for notice in notices])
+        found = retrieval.run(text if query.mode != "visual" else None, look, self.notices)
         if found is None:
             cause = next((item for item in degraded if item.part == "index"), degraded[-1])
             raise Unavailable(cause.part, cause.reason)
