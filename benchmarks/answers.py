@@ -1,11 +1,13 @@
 """Score answers: python benchmarks/answers.py QUERIES.jsonl
 
 The documents must be in the default knowledge base already. Each line of the file is
-{"query", "answer", "within": a file name}; a list answer is written as "['a', 'b']".
+{"query", "answer"}; a list answer is written as "['a', 'b']", and null means that the documents
+have none. `questions.jsonl` is such a file, for examples/documents.
 
-Each question is asked of its own file and, to make one that cannot be answered, of another file.
-An answer is literal if it is short, is more than a lone digit, and stands on a page that the
-line's `relevant` names. Even and odd lines are scored apart: choose on one, confirm on the other.
+A line may keep to one file, with "within". It is then also asked of another file, to make a
+question that cannot be answered. If it names "relevant" pages, its answer counts as literal only
+if it is short, is more than a lone digit, and stands on one of them. Even and odd lines are scored
+apart: choose on one, confirm on the other.
 """
 
 import argparse
@@ -46,20 +48,24 @@ def measure(rag: EagleRAG, queries: list[dict]) -> dict[str, object]:
     counts: dict[str, list[bool]] = defaultdict(list)
     lengths, seconds = [], []
     for query in queries:
-        own = ids[query["within"]]
-        other = random.Random(query["query"]).choice(sorted(set(ids) - {query["within"]}))
+        own = ids[query["within"]] if "within" in query else None
         start = time.perf_counter()
-        answer = rag.ask(query["query"], scope=Scope(document_ids=[own]))
+        answer = rag.ask(query["query"], scope=Scope(document_ids=own and [own]))
         seconds.append(time.perf_counter() - start)
-        astray = rag.ask(query["query"], scope=Scope(document_ids=[ids[other]]))
-        counts["not_found_in_another_file"].append(not astray.citations)
-        counts["not_found_in_its_own_file"].append(not answer.citations)
+        if own:
+            other = random.Random(query["query"]).choice(sorted(set(ids) - {query["within"]}))
+            astray = rag.ask(query["query"], scope=Scope(document_ids=[ids[other]]))
+            counts["rightly_not_found"].append(not astray.citations)
+        if query["answer"] is None:
+            counts["rightly_not_found"].append(not answer.citations)
+            continue
+        counts["wrongly_not_found"].append(not answer.citations)
         if answer.citations:
             lengths.append(len(answer.answer))
-        if is_literal(rag, own, query):
-            unmarked = re.sub(r"\[\d+\]", "", answer.answer)
-            counts["literal_in_answer"].append(contains(unmarked, query["answer"]))
-            counts["literal_not_found"].append(not answer.citations)
+        if "relevant" not in query or is_literal(rag, own, query):
+            quotes = re.split(r"\[\d+\]", answer.answer)
+            counts["literal_in_answer"].append(contains(" ".join(quotes), query["answer"]))
+            counts["literal_in_first_quote"].append(contains(quotes[0], query["answer"]))
     return {
         **{name: f"{sum(flags)}/{len(flags)}" for name, flags in sorted(counts.items())},
         "median_characters": round(statistics.median(lengths or [0])),

@@ -24,6 +24,12 @@ class Passage:
     kind: Kind = "text"
 
 
+def under_heading(section: str, text: str) -> str:
+    """What an encoder reads: a text says more with its nearest heading."""
+    heading = section.rpartition(" > ")[2]
+    return text if heading in text else f"{heading}\n{text}"
+
+
 @dataclass(frozen=True, slots=True)
 class Heading:
     """One line of a document's outline."""

@@ -249,6 +249,7 @@ class EagleRAG:
             question,
             lambda text: self.search(text, top_k=top_k, scope=scope, mode=mode),
             encoder=spaces.serving(self.parts, found[0]).encoder if found else None,
+            reranker=self.parts.reranker,
             llm=self.parts.llm,
             history=history,
             page_image=self._cited_page,

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from eagle_rag.config.models import TextEmbedding
-from eagle_rag.models import text_encoder
+from eagle_rag.config.models import Rerank, TextEmbedding
+from eagle_rag.models import reranker, text_encoder
 from eagle_rag.records import Degraded, Turn
 from tests.answer.asking import ask, hit
 from tests.providers import Provider, refuse
@@ -85,6 +85,33 @@ def test_an_encoder_finds_an_answer_in_other_words(minilm):
     hits = [hit("The office opens at nine. Employees get 25 days of paid vacation per year.")]
     _, answer, _ = ask("How much annual leave do staff have?", hits, encoder=minilm)
     assert answer.answer == "Employees get 25 days of paid vacation per year. [1]"
+
+
+def test_the_sentence_that_answers_beats_one_that_shares_more_words(minilm):
+    hits = [
+        hit("The museum's shop sells museum guides, maps and posters."),
+        hit("Doors shut at 17:30 each day.", section="Visiting the museum"),
+    ]
+    _, answer, _ = ask("What time does the museum close?", hits, encoder=minilm)
+    assert answer.citations[0].quote == "Doors shut at 17:30 each day."
+
+
+def test_a_page_number_is_no_quote(encoder):
+    hits = [hit("Cars park behind the gym.\n\n21", section="Where to park cars")]
+    _, answer, _ = ask("Where do cars park?", hits, encoder=encoder)
+    assert [citation.quote for citation in answer.citations] == ["Cars park behind the gym."]
+
+
+def test_a_reranker_orders_the_quotes_and_its_outage_is_named():
+    hits = [hit("Lamps are checked weekly."), hit("When dusk falls, lamps are checked again.")]
+    with Provider() as server:  # it counts shared words, stop words too
+        model = reranker(Rerank(provider="api", model="m", base_url=server.url))
+        _, reranked, _ = ask("When are lamps checked?", hits, reranker=model)
+        server.always = refuse(401)
+        _, plain, _ = ask("When are lamps checked?", hits, reranker=model)
+    assert reranked.answer.startswith("When dusk falls") and not reranked.degraded
+    assert plain.answer.startswith("Lamps are checked weekly.")
+    assert [degraded.part for degraded in plain.degraded] == ["reranker"]
 
 
 def test_a_label_is_quoted_with_its_value(encoder):

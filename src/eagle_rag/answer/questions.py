@@ -14,8 +14,8 @@ _FRAME = re.compile(
 )
 _NAME = re.compile(r"(?<=\w )[A-Z][a-z]+")
 _WANTS_A_FIGURE = re.compile(
-    r"\b(?:how (?:many|much|long|old)|^when|(?:what|which) (?:year|date|time)"
-    r"|percent(?:age)?|number)\b|多[少久]|几|何时|什么时[候间]|哪一?年",
+    r"\b(?:how (?:many|much|long|old|big|far|fast|soon)|^when|(?:what|which) (?:year|date|time)"
+    r"|percent(?:age)?|number|costs?|price)\b|多[少久]|几|何时|什么时[候间]|哪一?年",
     re.I,
 )
 

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from eagle_rag.answer.citations import cite
@@ -10,27 +11,30 @@ from eagle_rag.answer.markers import unmarked
 from eagle_rag.answer.questions import Question, understand
 from eagle_rag.answer.statements import Statement, statements
 from eagle_rag.errors import Unavailable
-from eagle_rag.models import TextEncoder
-from eagle_rag.records import Answer, Degraded, Hit, Results
+from eagle_rag.models import Reranker, TextEncoder
+from eagle_rag.models.protocols import CloseReader
+from eagle_rag.records import Answer, Degraded, Hit, Results, under_heading
 from eagle_rag.terms import terms
 
 _HITS = 8
-_COMPARED = 24  # statements that the encoder reads
+_COMPARED = 16  # statements that the encoder reads
+_RERANKED = 8
 _QUOTES = 3
 _ROWS = 8  # rows that fit equally well are a list, and a list is wanted whole
 
-# What a statement scores, beside its cosine and the weighted share of the question that it holds.
+# What a statement scores, beside the weighted share of the question that it holds.
+_FOR_MEANING = 10
 _FOR_ITS_PASSAGE = 0.5
 _FOR_RANK = 0.6
-_FOR_A_FIGURE = 0.2
+_FOR_A_FIGURE = 0.6
 _FOR_AN_EARLIER_QUESTION = 0.3
-_RUNNER_UP = 0.75  # of the best score
+_RUNNER_UP = 0.8  # of the best score
 
 # A statement answers if its passage holds enough of the question, or it means much the same.
 _ENOUGH_WORDS = 0.5
 _ENOUGH_MEANING = 0.45
-_ENOUGH_OF_BOTH = 0.85
-_ENOUGH_FOR_A_STRANGER = 1.15  # when a short question names someone whom no passage does
+_WORDS_AS_MEANING = 0.15  # what the whole question in its passage adds
+_ENOUGH_FOR_A_STRANGER = 0.6  # when a short question names someone whom no passage does
 
 
 @dataclass(slots=True)
@@ -40,28 +44,35 @@ class _Candidate:
     matched: frozenset[str]  # the question's terms that the statement holds
     around: frozenset[str]  # those that its passage holds
     score: float
-    cosine: float | None = None
+    meaning: float | None = None
+
+    @property
+    def text(self) -> str:
+        return under_heading(self.hit.section, self.statement.shown)
 
 
 def quoted_answer(
-    question: str, results: Results, encoder: TextEncoder | None, earlier: str = ""
+    question: str,
+    results: Results,
+    encoder: TextEncoder | None,
+    reranker: Reranker | None = None,
+    earlier: str = "",
 ) -> Answer:
     """`earlier` holds the questions that a follow-up leans on."""
     hits, asked = results.hits[:_HITS], understand(question)
     if not asked.terms:
         asked = understand(earlier)
     candidates = _candidates(asked, frozenset(terms(earlier)), hits)
-    if (
-        encoder
-        and candidates
-        and all(d.part not in ("encoder", "vectors") for d in results.degraded)
-    ):
-        try:
+    degraded = list(results.degraded)
+    down = {item.part for item in degraded}  # and so not to be waited for again
+    if encoder and candidates and not down & {"encoder", "vectors"}:
+        with _noted(degraded):
             _compare(asked.text, candidates, encoder)
-        except Unavailable as error:  # words alone still choose well
-            outage = Degraded(error.part, error.reason)
-            results = replace(results, degraded=[*results.degraded, outage])
-    chosen = _choose(_answering(asked, candidates))
+    candidates = _answering(asked, candidates)
+    if reranker and len(candidates) > 1 and "reranker" not in down:
+        with _noted(degraded):
+            _rerank(asked.text, candidates[:_RERANKED], reranker)
+    results, chosen = replace(results, degraded=degraded), _choose(candidates)
     lines = [f"{unmarked(c.statement.shown)} [{n}]" for n, c in enumerate(chosen, 1)]
     citations = [cite(n, c.hit, c.statement.quote, results.hits) for n, c in enumerate(chosen, 1)]
     if not chosen and hits and not hits[0].text.strip():
@@ -85,9 +96,20 @@ def not_found(results: Results) -> Answer:
     return Answer(text, [], results.degraded, results.pending)
 
 
+@contextmanager
+def _noted(degraded: list[Degraded]) -> Iterator[None]:
+    """Without a model, words alone still choose."""
+    try:
+        yield
+    except Unavailable as error:
+        degraded.append(Degraded(error.part, error.reason))
+
+
 def _candidates(asked: Question, earlier: frozenset[str], hits: Sequence[Hit]) -> list[_Candidate]:
+    # The words of a file's name chose the file. They hold for each statement in it alike.
+    named = [asked.terms.intersection(terms(hit.name)) for hit in hits]
     found = [
-        (rank, statement, frozenset(terms(statement.shown)))
+        (rank, statement, named[rank].union(terms(statement.shown)))
         for rank, hit in enumerate(hits)
         for statement in statements(hit)
     ]
@@ -114,27 +136,38 @@ def _candidates(asked: Question, earlier: frozenset[str], hits: Sequence[Hit]) -
 
 
 def _compare(question: str, candidates: list[_Candidate], encoder: TextEncoder) -> None:
-    if encoder.familiarity(question) >= 0.5:
-        query = encoder.encode_query(question)
-        vectors = encoder.encode([c.statement.shown for c in candidates])
-        for candidate, cosine in zip(candidates, (vectors @ query).tolist(), strict=True):
-            candidate.cosine = cosine
-            candidate.score += cosine
+    if encoder.familiarity(question) < 0.5:
+        return
+    texts = [candidate.text for candidate in candidates]
+    if isinstance(encoder, CloseReader):
+        meanings = encoder.likeness(question, texts)
+    else:
+        meanings = encoder.encode(texts) @ encoder.encode_query(question)
+    for candidate, meaning in zip(candidates, meanings.tolist(), strict=True):
+        candidate.meaning = meaning
+        candidate.score += _FOR_MEANING * meaning
+
+
+def _rerank(question: str, ranked: list[_Candidate], reranker: Reranker) -> None:
+    """Share out the candidates' scores again, in the model's order."""
+    order = (-reranker.score(question, [c.text for c in ranked])).argsort(kind="stable")
+    for place, score in zip(order, [c.score for c in ranked], strict=True):
+        ranked[place].score = score
 
 
 def _answering(asked: Question, candidates: list[_Candidate]) -> list[_Candidate]:
+    """The best first."""
     short = len(asked.terms) <= 4
     stranger = short and asked.names and not any(asked.names & c.around for c in candidates)
 
     def answers(candidate: _Candidate) -> bool:
-        coverage, cosine = asked.coverage(candidate.around), candidate.cosine
-        if cosine is None:  # one word of two, as `capital` of `capital of France`, is not enough
+        coverage, meaning = asked.coverage(candidate.around), candidate.meaning
+        if meaning is None:  # one word of two, as `capital` of `capital of France`, is not enough
             return coverage == 1 or (coverage >= _ENOUGH_WORDS and len(asked.terms) > 2)
-        if stranger:
-            return coverage + cosine >= _ENOUGH_FOR_A_STRANGER
-        return coverage == 1 or cosine >= _ENOUGH_MEANING or coverage + cosine >= _ENOUGH_OF_BOTH
+        enough = _ENOUGH_FOR_A_STRANGER if stranger else _ENOUGH_MEANING
+        return coverage == 1 or meaning + _WORDS_AS_MEANING * coverage >= enough
 
-    return list(filter(answers, candidates))
+    return sorted(filter(answers, candidates), key=lambda c: -c.score)
 
 
 def _choose(candidates: list[_Candidate]) -> list[_Candidate]:
@@ -144,8 +177,6 @@ def _choose(candidates: list[_Candidate]) -> list[_Candidate]:
     if not distinct:
         return []
     best, *_ = ranked = list(distinct.values())
-    # A neighbour scores on what its passage earned, so it must hold as much of the question itself.
-    rivals = (c for c in ranked if c.hit is not best.hit or len(c.matched) >= len(best.matched))
-    close = [c for c in rivals if c.score >= _RUNNER_UP * best.score]
+    close = [c for c in ranked if c.score >= _RUNNER_UP * best.score]
     alike = [c for c in close if c.statement.is_row and c.matched == best.matched]
     return alike[:_ROWS] if best.statement.is_row and len(alike) > _QUOTES else close[:_QUOTES]

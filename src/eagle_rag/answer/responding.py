@@ -10,7 +10,7 @@ from eagle_rag.answer import follow_up
 from eagle_rag.answer.quoting import quoted_answer
 from eagle_rag.answer.writing import PageImage, written_answer
 from eagle_rag.errors import Unavailable
-from eagle_rag.models import LanguageModel, TextEncoder
+from eagle_rag.models import LanguageModel, Reranker, TextEncoder
 from eagle_rag.records import Answer, Degraded, Results, Turn
 
 _BROKE_OFF = "\n\n(The answer above broke off. Disregard it; this is what the documents say.)\n\n"
@@ -22,6 +22,7 @@ def respond(
     *,
     encoder: TextEncoder | None,
     llm: LanguageModel | None,
+    reranker: Reranker | None = None,
     history: Sequence[Turn] = (),
     page_image: PageImage | None = None,
     cancel: threading.Event | None = None,
@@ -55,6 +56,6 @@ def respond(
             failure = error
     if failure:
         results = replace(results, degraded=[*results.degraded, Degraded("llm", failure.reason)])
-    answer = quoted_answer(question, results, encoder, earlier)
+    answer = quoted_answer(question, results, encoder, reranker, earlier)
     yield _BROKE_OFF * started + answer.answer
     yield answer

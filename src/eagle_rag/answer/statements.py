@@ -57,7 +57,8 @@ def _prose(text: str) -> Iterator[Statement]:
         runs[-1] += piece
     for run in filter(None, map(str.strip, runs)):
         lines = (" ".join(line.split()) for line in re.split(r"\n\s*\n|\n(?=•)", run))
-        yield Statement(run, "\n".join(lines))
+        if not (run.isdigit() and len(run) < 4):  # a page's number
+            yield Statement(run, "\n".join(lines))
 
 
 def _pieces(text: str) -> Iterator[str]:

@@ -10,7 +10,7 @@ from itertools import groupby
 from eagle_rag import keys
 from eagle_rag.errors import BadFile
 from eagle_rag.index import Entry
-from eagle_rag.records import Box, Kind, Passage
+from eagle_rag.records import Box, Kind, Passage, under_heading
 from eagle_rag.terms import runs, terms, words
 
 _SHORT_RUN, _LONG_RUN = 1500, 4000  # characters of text without pages that count as a page
@@ -33,11 +33,6 @@ class Row:
 
 def storable(text: str) -> str:
     return _NOT_TEXT.sub("", text)
-
-
-def embedded_text(section: str, text: str) -> str:
-    heading = section.rpartition(" > ")[2]
-    return text if heading in text else f"{heading}\n{text}"
 
 
 def digest(data: bytes) -> str:
@@ -63,7 +58,7 @@ def rows(
             raise BadFile("too_large", "The file has too much text on a page. Split it.")
         key = keys.key(content_id, page, layer, positions[page])
         positions[page] += 1
-        fingerprint = digest(embedded_text(section, text).encode())
+        fingerprint = digest(under_heading(section, text).encode())
         made.append(Row(key, passage.page, section, text, passage.kind, passage.boxes, fingerprint))
     return sorted(made, key=lambda row: row.key), run + 1
 

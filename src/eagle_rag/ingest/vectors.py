@@ -11,8 +11,9 @@ from eagle_rag.catalog import bases, spaces
 from eagle_rag.db import Database, among, upsert
 from eagle_rag.db.schema import knowledge_bases, vectors
 from eagle_rag.errors import Unavailable
-from eagle_rag.ingest.entries import Row, embedded_text
+from eagle_rag.ingest.entries import Row
 from eagle_rag.parts import Parts
+from eagle_rag.records import under_heading
 from eagle_rag.telemetry import log
 
 Fresh = list[dict[str, Any]]
@@ -53,7 +54,7 @@ def fill(
     for start in range(0, len(wanted), _BETWEEN_CHECKS):
         check()
         some = wanted[start : start + _BETWEEN_CHECKS]
-        found = space.encoder.encode([embedded_text(row.section, row.text) for row in some])
+        found = space.encoder.encode([under_heading(row.section, row.text) for row in some])
         fresh |= {row.digest: packed(vector) for row, vector in zip(some, found, strict=True)}
     known |= fresh
     matrix = unpacked([known[row.digest] for row in rows])

@@ -6,11 +6,11 @@ import os
 import platform
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from eagle_rag.models.files import ModelFiles
 from eagle_rag.models.lazy import Lazy
 from eagle_rag.models.vectors import Floats, text_identity, unit
 
+T = TypeVar("T")
 _POOLING = "1_Pooling/config.json"
 _CUDA = "CUDAExecutionProvider"
 
@@ -43,24 +44,37 @@ class OnnxEncoder:
             return np.empty((0, 0), np.float32)
         model = self._model()
         passages = [wording.as_passage(self._known(text), self._settings) for text in texts]
-        # A few at a time, so that a small call does not queue behind the whole of a large one.
-        room, vectors = threading.Semaphore(2 * self._cores), {}
-        with self._files.running():
-            for passage in dict.fromkeys(passages):
-                room.acquire()
-                vectors[passage] = self._pool().submit(model.embed, passage)
-                vectors[passage].add_done_callback(lambda _: room.release())
-            return np.stack([vectors[passage].result() for passage in passages])
+        return np.stack(self._each(model.embed, passages))
 
     def encode_query(self, text: str) -> Floats:
         with self._files.running():
             return self._model().embed(wording.as_query(self._known(text), self._settings))
+
+    def likeness(self, query: str, texts: Sequence[str]) -> Floats:
+        """Half is the texts' cosine. Half is how near each token of the query comes to some token
+        of a text, which tells a sentence that answers from one that is only on the subject."""
+        model, whole = self._model(), self._settings.model_copy(update={"lean": False})
+        worded = [wording.as_passage(self._known(text), whole) for text in texts]
+        asked = wording.as_query(self._known(query), whole)
+        (vector, tokens), *read = self._each(model.read, [asked, *worded])
+        near = [(tokens @ its_tokens.T).max(axis=1).mean() for _, its_tokens in read]
+        return (np.array([its @ vector for its, _ in read], np.float32) + near) / 2
 
     def familiarity(self, text: str) -> float:
         return 1.0 if text.isascii() else wording.share_in(self._scripts(), text)
 
     def probe(self) -> None:
         self._model()
+
+    def _each(self, run: Callable[[str], T], texts: Sequence[str]) -> list[T]:
+        # A few at a time, so that a small call does not queue behind the whole of a large one.
+        room, results = threading.Semaphore(2 * self._cores), {}
+        with self._files.running():
+            for text in dict.fromkeys(texts):
+                room.acquire()
+                results[text] = self._pool().submit(run, text)
+                results[text].add_done_callback(lambda _: room.release())
+            return [results[text].result() for text in texts]
 
     def _known(self, text: str) -> str:
         whole = not self._settings.lean or self.familiarity(text) == 1
@@ -86,18 +100,30 @@ class _Model:
         self._settings = settings
 
     def embed(self, text: str) -> Floats:
-        """Average over windows of even length, so that no text is dropped."""
+        """Average over windows, so that no text is dropped."""
+        first, *rest = (self._pooled(self._run(window)) for window in self._windows(text))
+        return unit(np.sum([first, *rest], axis=0)) if rest else first
+
+    def read(self, text: str) -> tuple[Floats, Floats]:
+        """The vector of a text's first window, and one for each of its tokens."""
+        output = self._run(self._windows(text)[0])
+        inner = output[1:-1] if len(output) > 2 else output  # without the marks at its ends
+        return self._pooled(output), unit(inner)
+
+    def _windows(self, text: str) -> list[list[int]]:
+        """Of even length."""
         # Unlike `encode`, this releases the GIL and works out no offsets.
         encoding = self.tokenizer.encode_batch_fast([text])[0]
         ids, added = encoding.ids, encoding.special_tokens_mask
         if len(ids) <= self._settings.window:
-            return self._run(ids)
+            return [ids]
         start, end = added.index(0), len(ids) - added[::-1].index(0)
         room = self._settings.window - start - (len(ids) - end)
         windows = np.array_split(ids[start:end], math.ceil((end - start) / room))
-        return unit(np.sum([self._run([*ids[:start], *w, *ids[end:]]) for w in windows], axis=0))
+        return [[*ids[:start], *window, *ids[end:]] for window in windows]
 
     def _run(self, window: list[int]) -> Floats:
+        """A row for each token, or just one if the graph pools them itself."""
         # Never batched: an int8 model scales by its whole batch, so neighbours would leak in.
         ids = np.array([window], np.int64)
         feed = {
@@ -107,10 +133,11 @@ class _Model:
             "position_ids": np.arange(len(window), dtype=np.int64)[None],
         }
         output = self._session.run([self._output], {name: feed[name] for name in self._inputs})
-        vector = output[0][0]
-        if vector.ndim == 2:
-            position = {"cls": 0, "last": -1}.get(self._pooling)
-            vector = vector.mean(axis=0) if position is None else vector[position]
+        return np.atleast_2d(output[0][0])
+
+    def _pooled(self, rows: Floats) -> Floats:
+        position = {"cls": 0, "last": -1}.get(self._pooling)
+        vector = rows.mean(axis=0) if position is None else rows[position]
         return unit(vector[: self._settings.dimensions])
 
 
