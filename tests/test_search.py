@@ -178,6 +178,34 @@ def test_words_in_the_querys_order_outrank_the_same_words_apart(rag):
         assert sources(rag, phrase)[0] == phrase
 
 
+@pytest.mark.parametrize(
+    ("name", "opening", "query"),
+    [
+        ("BLUEHERON_report.md", "Yearly figures.", "Blue Heron fuel costs"),
+        ("BlueHeronReport.md", "Yearly figures.", "Heron fuel costs"),
+        ("blueheronshipping.md", "Blue Heron Shipping.", "Heron fuel costs"),
+    ],
+)
+def test_a_name_whose_words_run_together_still_tells_its_file(rag, name, opening, query):
+    body = "\n\n# Crew\n\nAll stayed.\n\n# Ports\n\nNone new.\n\n# Fuel\n\nFuel costs rose"
+    for other in ("Acme", "Brill", "Corvo", "Dunlin"):
+        rag.ingest_text(f"{opening}{body} at {other}.", name=f"{other}.md")
+    rag.ingest_text(f"{opening}{body} a little at sea.", name=name)
+    best = rag.search(query).hits[0]
+    assert best.name == name
+
+
+@pytest.mark.parametrize(("weight", "first"), [(1, "wordy"), (0.4, "pump")])
+def test_a_reranker_has_its_weight_in_the_order(rag, weight, first):
+    rag.ingest_text("Prime it, then open its valve.", source="pump", name="starting pumps.txt")
+    rag.ingest_text("How do I like the tea? Strong.", source="wordy", name="diary.txt")
+    rag.close()
+    with Provider() as server:  # it counts shared words, stop words too
+        model = {"provider": "api", "model": "m", "base_url": server.url, "weight": weight}
+        with EagleRAG(rerank=model) as reranked:
+            assert sources(reranked, "How do I start the pump")[0] == first
+
+
 def test_changing_tags_changes_the_scope(rag):
     receipt = rag.ingest_text("Puffins nest in burrows.", source="p", tags=["draft"])
     rag.documents.update(receipt.document_id, tags=["final"], metadata={"team": "birds"})

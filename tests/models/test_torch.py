@@ -1,8 +1,10 @@
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from eagle_rag import EagleRAG
 from eagle_rag.config import Settings
 from eagle_rag.config.models import Rerank, TextEmbedding, VisualEmbedding
 from eagle_rag.errors import Unavailable
@@ -41,6 +43,16 @@ def test_a_cross_encoder_from_a_pulled_folder(tmp_path):
     assert settings.model in dict(pull(Settings(rerank=settings), tmp_path))
     texts = ["Berlin has many museums.", "Berlin has 3.7 million inhabitants.", "Cats. " * 900]
     assert reranker(settings).score("How many people live in Berlin?", texts).argmax() == 1
+    assert not reranker(settings).score("柏林有多少人？", ["柏林有很多博物馆。", "猫。"]).any()
+
+
+@with_torch
+def test_the_quality_profile_puts_the_answer_before_what_is_only_on_its_subject(home):
+    with EagleRAG(profile="quality") as rag:
+        rag.ingest(Path(__file__).parents[2] / "examples" / "documents")
+        answer = rag.ask("When is it too windy to use the crane?")
+    assert "25 knots" in answer.citations[0].quote
+    assert not answer.degraded
 
 
 @with_torch

@@ -9,6 +9,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from eagle_rag.config.section import Section
 
 _MINILM = "Xenova/all-MiniLM-L6-v2"
+_SMALL_RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 _OPENAI = "https://api.openai.com/v1"
 _DASHSCOPE = "https://dashscope.aliyuncs.com"
 
@@ -142,16 +143,28 @@ class Embedding(Section):
 class Rerank(Runnable):
     local = ("cross-encoder",)
     presets: ClassVar = {
-        "cross-encoder": {"model": "cross-encoder/ms-marco-MiniLM-L6-v2"},
+        "cross-encoder": {"model": _SMALL_RERANKER},
+        f"cross-encoder:{_SMALL_RERANKER}": {"candidates": 10, "weight": 0.5},
         "dashscope": {"model": "gte-rerank-v2", "base_url": f"{_DASHSCOPE}/api/v1"},
     }
 
     provider: Literal["cross-encoder", "api", "dashscope"] | None = Field(
         None,
-        description="What reorders the best hits. `api` is any server with `/rerank`, "
+        description="What reorders the best hits and quotes. `api` is any server with `/rerank`, "
         "such as Cohere, Jina or vLLM. Unset: nothing does.",
     )
-    candidates: int = Field(20, gt=0, le=500, description="How many of the best hits it reads.")
+    candidates: int = Field(
+        20,
+        gt=0,
+        le=500,
+        description="How many of the best hits it reads; 10 for the local default.",
+    )
+    weight: float = Field(
+        1,
+        gt=0,
+        le=1,
+        description="Its share in their order, beside the first score; 0.5 for the local default.",
+    )
     timeout: float = Field(10, gt=0, description="Seconds for a whole call, with its retries.")
 
 

@@ -16,13 +16,17 @@ class CrossEncoder:
         self._model = TorchModel("reranker", settings.model, settings, "CrossEncoder")
 
     def score(self, query: str, texts: Sequence[str]) -> Floats:
-        if not texts:
-            return np.empty(0, np.float32)
+        # A model that cannot read the query's script has no opinion, rather than a random one.
+        if not texts or self._model.familiarity(query) < 0.5:
+            return np.zeros(len(texts), np.float32)
         with self._model.use() as model:
             # A batch is padded to its longest pair, which only a GPU gets for free.
             size = 1 if model.device.type == "cpu" else 32
             pairs = [(query, text) for text in texts]
-            scores = model.predict(pairs, batch_size=size, show_progress_bar=False)
+            # As logits: a sigmoid would squeeze together all that are good, and all that are bad.
+            scores = model.predict(
+                pairs, batch_size=size, activation_fn=lambda logits: logits, show_progress_bar=False
+            )
         return np.asarray(scores, np.float32)
 
     def probe(self) -> None:

@@ -8,7 +8,6 @@ import numpy as np
 
 from eagle_rag.config.models import TextEmbedding
 from eagle_rag.models import wording
-from eagle_rag.models.lazy import Lazy
 from eagle_rag.models.torch_model import TorchModel
 from eagle_rag.models.vectors import Floats, in_batches, text_identity, unit
 
@@ -26,7 +25,6 @@ class TorchEncoder:
             "SentenceTransformer",
             truncate_dim=settings.dimensions,
         )
-        self._scripts = Lazy(self._known_scripts)
 
     def encode(self, texts: Sequence[str]) -> Floats:
         return in_batches(self._encode_batch, texts, self._settings.batch_size)
@@ -35,7 +33,7 @@ class TorchEncoder:
         return self._embed([text], "encode_query", self._settings.query_prefix).ravel()
 
     def familiarity(self, text: str) -> float:
-        return 1.0 if text.isascii() else wording.share_in(self._scripts(), text)
+        return self._model.familiarity(text)
 
     def probe(self) -> None:
         self._model.probe()
@@ -54,10 +52,6 @@ class TorchEncoder:
             )
         starts = np.cumsum([0, *map(len, windows[:-1])])
         return unit(np.add.reduceat(unit(vectors), starts))
-
-    def _known_scripts(self) -> frozenset[str]:
-        with self._model.use() as model:
-            return wording.known_scripts(model.tokenizer.backend_tokenizer)
 
 
 def _windows(model: Any, text: str) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 
 from eagle_rag.config.models import Runnable
 from eagle_rag.errors import Unavailable
+from eagle_rag.models import wording
 from eagle_rag.models.files import ModelFiles
 from eagle_rag.models.lazy import Lazy
 
@@ -26,6 +27,7 @@ class TorchModel:
         self.files = torch_files(part, model, settings)
         self._kind, self._options = kind, options | {"device": settings.device}
         self._loaded, self._lock = Lazy(self._load), Lazy(threading.Lock)
+        self._scripts = Lazy(self._known_scripts)
         self._tried = False
 
     @contextmanager
@@ -35,6 +37,9 @@ class TorchModel:
         with self._lock(), self.files.running():
             yield model
 
+    def familiarity(self, text: str) -> float:
+        return 1.0 if text.isascii() else wording.share_in(self._scripts(), text)
+
     def probe(self) -> None:
         """A first load takes too long for a probe, so until then see that one could succeed."""
         self._require_extra()
@@ -42,6 +47,10 @@ class TorchModel:
             self._loaded()
         else:
             self.files.check()
+
+    def _known_scripts(self) -> frozenset[str]:
+        with self.use() as model:
+            return wording.known_scripts(model.tokenizer.backend_tokenizer)
 
     def _require_extra(self) -> None:
         if not find_spec("sentence_transformers"):
@@ -56,6 +65,8 @@ class TorchModel:
                 logging.disable_progress_bar()
                 logging.set_verbosity_error()
                 kind = getattr(import_module("sentence_transformers"), self._kind)
-                return kind(str(folder), local_files_only=True, **self._options)
+                model = kind(str(folder), local_files_only=True, **self._options)
+                # Weights saved at half precision load so, and a CPU may run those 15 times slower.
+                return model.float() if model.device.type == "cpu" else model
         finally:
             self._tried = True

@@ -2,6 +2,9 @@
 
 from dataclasses import replace
 
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
 from eagle_rag.errors import Unavailable
 from eagle_rag.parts import Parts
 from eagle_rag.plugins import Plan, Plugins
@@ -56,13 +59,20 @@ def plugin_fault(part: str, error: Exception) -> Degraded:
 def _by_model(parts: Parts, query: str, hits: list[Hit]) -> list[Hit]:
     """Reorder the best texts among their own places; pictures keep theirs."""
     assert parts.reranker
-    count = parts.settings.rerank.candidates
+    count, weight = parts.settings.rerank.candidates, parts.settings.rerank.weight
     places = [place for place, hit in enumerate(hits[:count]) if hit.kind != "picture"]
     if len(places) < 2:
         return hits
     texts = [f"{hits[p].name}\n{hits[p].section}\n{hits[p].text}" for p in places]
-    order = (-parts.reranker.score(query, texts)).argsort(kind="stable")
+    # The first score knows a chunk's page and file, which the model does not see.
+    read, first = parts.reranker.score(query, texts), [hits[place].score for place in places]
+    order = (-weight * _standard(read) - (1 - weight) * _standard(first)).argsort(kind="stable")
     reordered = list(hits)
     for place, chosen in zip(places, order, strict=True):
         reordered[place] = replace(hits[places[chosen]], score=hits[place].score)
     return reordered
+
+
+def _standard(scores: ArrayLike) -> NDArray[np.float64]:
+    values = np.asarray(scores, np.float64)
+    return (values - values.mean()) / (values.std() or 1)
