@@ -2,6 +2,7 @@
 
 import random
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -204,6 +205,14 @@ def test_a_reranker_has_its_weight_in_the_order(rag, weight, first):
         model = {"provider": "api", "model": "m", "base_url": server.url, "weight": weight}
         with EagleRAG(rerank=model) as reranked:
             assert sources(reranked, "How do I start the pump")[0] == first
+
+
+def test_two_long_scopes_that_print_alike_are_told_apart(rag):
+    filler = [f"tag {number}" for number in range(600)]
+    for tag in ("red", "blue"):
+        rag.ingest_text(f"A {tag} kite.", source=tag, tags=[tag])
+    for tag in ("red", "blue"):
+        assert sources(rag, "kite", tags=np.array([*filler, tag, *filler], object)) == [tag]
 
 
 def test_changing_tags_changes_the_scope(rag):

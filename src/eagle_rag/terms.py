@@ -80,7 +80,7 @@ def _terms_of(word: str) -> tuple[str, ...]:
 
 def _stem(word: str) -> str:
     with _stemming:  # a stemmer keeps state
-        return _stemmer.stemWord(word[:_LONGEST])
+        return str(_stemmer.stemWord(word[:_LONGEST]))
 
 
 class _Known(dict[str, tuple[str, ...]]):

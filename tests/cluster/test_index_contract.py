@@ -109,6 +109,27 @@ def test_scope_applies_before_the_best_are_cut(index, within, expected):
     assert list(index.nearest(SPACE, unit([1, 0])[0], within, 1)) == list(map(keys.key, expected))
 
 
+def test_a_long_scan_finds_what_exact_search_does_in_any_scope():
+    dice, index = np.random.default_rng(0), opened()
+    vectors = unit(*dice.standard_normal((150_000, 16)))
+    owners = np.arange(len(vectors)) // 500 + 1
+    row_keys = [keys.key(int(owner), page) for page, owner in enumerate(owners)]
+    index.put_vectors(SPACE, 1, row_keys, vectors)
+    index.delete([300])
+    for count in (1, 2, 40, 200, 299):
+        chosen = dice.choice(300, count, replace=False) + 1
+        for within, wanted in (
+            (Within([1], only=chosen.tolist()), np.isin(owners, chosen)),
+            (Within([1], without=chosen.tolist()), ~np.isin(owners, chosen)),
+        ):
+            query = unit(dice.standard_normal(16))[0]
+            cosines = np.where(wanted & (owners < 300), vectors @ query, -9).tolist()
+            exact = dict(zip(row_keys, cosines, strict=True))
+            found = index.nearest(SPACE, query, within, 20)
+            best = [cosine for cosine in sorted(exact.values())[:-21:-1] if cosine > -9]
+            assert [exact[key] for key in found] == pytest.approx(best, abs=0.02)
+
+
 def test_keys_are_listed_past_any_page_size(index):
     many = [keys.key(1, page) for page in range(17_000)]
     index.put_vectors(SPACE, 1, [*many, keys.key(2)], unit(*[[1, 0]] * 17_001))

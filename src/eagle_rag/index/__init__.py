@@ -15,4 +15,4 @@ def open_index(settings: Settings, namespace: str) -> Index:
         return MilvusIndex(MilvusDatabase(settings.index, name))
     from eagle_rag.index.local import LocalIndex
 
-    return LocalIndex(settings.home / "index" / namespace)
+    return LocalIndex(settings.home / "index" / namespace, settings.cores)

@@ -21,8 +21,8 @@ from eagle_rag.index.vector_files import VectorFiles
 class LocalIndex:
     keeps_deleted_terms = True
 
-    def __init__(self, folder: Path) -> None:
-        self._folder = folder
+    def __init__(self, folder: Path, cores: int) -> None:
+        self._folder, self._cores = folder, cores
         self._levels = {level: TermFiles(folder / level) for level in LEVELS}
         self._vectors: dict[Path, VectorFiles] = {}
         self._lock = threading.RLock()
@@ -51,7 +51,8 @@ class LocalIndex:
         found: Scores = {}
         with _translated():
             for kb_id in within.kb_ids:
-                found |= self._collection(collection, kb_id).nearest(vector, within, limit)
+                files = self._collection(collection, kb_id)
+                found |= files.nearest(vector, within, limit, self._cores)
         return dict(sorted(found.items(), key=itemgetter(1), reverse=True)[:limit])
 
     def term_keys(self, level: str, content_ids: Sequence[int]) -> set[int]:

@@ -8,9 +8,10 @@ scale. A label is written after its row, so a torn write leaves nothing that a r
 import mmap
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 import numkong
@@ -49,6 +50,29 @@ class _View:
         contents, lengths = self._runs
         return np.repeat(np.isin(contents, content_ids), lengths)
 
+    def scan(
+        self,
+        vector: NDArray[np.float32],
+        wanted: NDArray[np.bool_] | None,
+        limit: int,
+        block: slice,
+    ) -> Scores:
+        (query,), (scale,) = _quantise(vector[None])
+        places: slice | NDArray[np.intp] = block
+        # Unless the wanted rows are few, reading them all is quicker than copying those.
+        if wanted is not None and np.count_nonzero(wanted[block]) < len(wanted[block]) // 4:
+            places, wanted = block.start + np.flatnonzero(wanted[block]), None
+        row_keys = self.labels["key"][places]
+        cosines = np.asarray(numkong.dot(self.rows[places], query)).reshape(-1)
+        cosines *= self.scales[places]
+        if wanted is not None:
+            cosines[~wanted[block]] = -np.inf
+        best = _largest(cosines, limit)
+        if not row_keys[best].all():  # a deleted row scores 0, so it seldom comes this far
+            cosines[row_keys == 0] = -np.inf
+            best = _largest(cosines, limit)
+        return dict(zip(row_keys[best].tolist(), (cosines[best] * scale).tolist(), strict=True))
+
 
 class VectorFiles:
     def __init__(self, folder: Path) -> None:
@@ -83,26 +107,25 @@ class VectorFiles:
         labels = view.labels if content_ids is None else view.labels[view.of_contents(content_ids)]
         return set(labels["key"].tolist()) - {0}
 
-    def nearest(self, vector: NDArray[np.float32], within: Within, limit: int) -> Scores:
+    def nearest(
+        self, vector: NDArray[np.float32], within: Within, limit: int, cores: int
+    ) -> Scores:
+        """The best `limit` of each block of rows."""
         view = self.view()
         if view is None:
             return {}
-        query, scale = _quantise(vector[None])
         wanted = None if within.only is None else view.of_contents(within.only)
-        if wanted is not None and np.count_nonzero(wanted) < len(view.rows) // 4:
-            places = np.flatnonzero(wanted)
-            row_keys = view.labels["key"][places]
-            cosines = _products(view.rows[places], query[0]) * view.scales[places]
-        else:  # reading every row is quicker than copying so many
-            row_keys, cosines = view.labels["key"], _products(view.rows, query[0])
-            cosines *= view.scales
-            if wanted is not None or within.without:
-                cosines[view.of_contents(within.without) if wanted is None else ~wanted] = -np.inf
-        best = _largest(cosines, limit)
-        if not row_keys[best].all():  # a deleted row scores 0, so it seldom comes this far
-            cosines[row_keys == 0] = -np.inf
-            best = _largest(cosines, limit)
-        return dict(zip(row_keys[best].tolist(), (cosines[best] * scale[0]).tolist(), strict=True))
+        if wanted is None and within.without:
+            wanted = ~view.of_contents(within.without)
+        blocks = [slice(start, start + _BLOCK) for start in range(0, len(view.rows), _BLOCK)]
+        blocks = [block for block in blocks if wanted is None or wanted[block].any()]
+        scan = partial(view.scan, vector, wanted, limit)
+        if len(blocks) == 1:
+            return scan(blocks[0])
+        with ThreadPoolExecutor(cores, "scan") as pool:
+            return {
+                key: cosine for found in pool.map(scan, blocks) for key, cosine in found.items()
+            }
 
     def compact(self) -> None:
         view = self.view()
@@ -154,13 +177,9 @@ def _quantise(vectors: NDArray[np.float32]) -> tuple[NDArray[np.int8], NDArray[n
     return np.rint(vectors / scales[:, None]).astype(np.int8), scales
 
 
-def _products(rows: NDArray[np.int8], query: NDArray[np.int8]) -> NDArray[np.float64]:
-    return np.asarray(numkong.dot(rows, query)).reshape(-1) if len(rows) else np.empty(0)
-
-
 def _largest(values: NDArray[np.float64], count: int) -> NDArray[np.intp]:
     """Where the largest finite values are. A sample sets a bar, so that few need sorting."""
-    sample = values[:: max(1, len(values) // (100 * count))]
+    sample = values[:: max(1, len(values) // (20 * count))]
     bar = np.partition(sample, -count)[-count] if len(sample) > count else -np.inf
     places = np.flatnonzero(values >= bar if np.isfinite(bar) else values > bar)
     return places[np.argsort(-values[places], kind="stable")[:count]]

@@ -57,8 +57,8 @@ class OnnxEncoder:
         worded = [wording.as_passage(self._known(text), whole) for text in texts]
         asked = wording.as_query(self._known(query), whole)
         (vector, tokens), *read = self._each(model.read, [asked, *worded])
-        near = [(tokens @ its_tokens.T).max(axis=1).mean() for _, its_tokens in read]
-        return (np.array([its @ vector for its, _ in read], np.float32) + near) / 2
+        halves = [(its @ vector, (tokens @ own.T).max(axis=1).mean()) for its, own in read]
+        return np.array([sum(pair) / 2 for pair in halves], np.float32)
 
     def familiarity(self, text: str) -> float:
         return 1.0 if text.isascii() else wording.share_in(self._scripts(), text)

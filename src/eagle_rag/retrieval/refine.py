@@ -75,4 +75,4 @@ def _by_model(parts: Parts, query: str, hits: list[Hit]) -> list[Hit]:
 
 def _standard(scores: ArrayLike) -> NDArray[np.float64]:
     values = np.asarray(scores, np.float64)
-    return (values - values.mean()) / (values.std() or 1)
+    return (values - float(values.mean())) / (float(values.std()) or 1)

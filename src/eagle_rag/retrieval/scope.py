@@ -61,7 +61,7 @@ class Resolver:
     def resolve(self, conn: sa.Connection, access: bases.Access, scope: Scope) -> Resolved:
         names = None if scope.kb_names is None else facets.listed(scope.kb_names, "kb_names")
         found = bases.named(conn, access, names)
-        name = repr((scope, found))  # each base has its version
+        name = repr((_spelt_out(scope), found))  # each base has its version
         with self._lock:
             resolved = self._known.get(name)
         if resolved is None:
@@ -71,6 +71,12 @@ class Resolver:
                 with self._lock:
                     self._known[name] = resolved
         return resolved
+
+
+def _spelt_out(scope: Scope) -> list[object]:
+    """The `repr` of a long array or column leaves out its middle, so two could look the same."""
+    lists = (scope.document_ids, scope.tags, scope.sources)
+    return [scope.source_prefix, scope.where, *(x if x is None else list(x) for x in lists)]
 
 
 def _resolve(conn: sa.Connection, found: Sequence[bases.Base], scope: Scope) -> Resolved:
