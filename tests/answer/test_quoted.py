@@ -192,6 +192,27 @@ def test_a_follow_up_that_names_only_a_new_subject(encoder):
     assert "40 €" in answer.citations[0].quote
 
 
+CRANE = [
+    hit("The crane lifts up to 12 tonnes. The crane is checked after any heavy lift."),
+    hit(
+        "| Service | Fee |\n|---|---|\n| Crane lift | 95 crowns |\n| Berth | 3 crowns |",
+        kind="table",
+    ),
+]
+
+
+def test_a_question_of_cost_gets_the_price(encoder):
+    _, answer, _ = ask("What does a crane lift cost?", CRANE, encoder=encoder)
+    assert "95 crowns" in answer.citations[0].quote
+
+
+def test_a_follow_up_keeps_what_was_asked_about_its_new_subject(encoder):
+    history = [Turn("user", "What is the fee for a berth?"), Turn("assistant", "3 crowns [1]")]
+    hits = [CRANE[1], CRANE[0]]  # as a search for both questions gives them
+    _, answer, _ = ask("And the crane?", hits, encoder=encoder, history=history)
+    assert "95 crowns" in answer.citations[0].quote
+
+
 def test_a_picture_with_no_words_is_pointed_to():
     _, answer, _ = ask("a red circle", [hit("", "/docs/logo.png"), *MANUAL])
     assert "picture" in answer.answer

@@ -15,9 +15,10 @@ _FRAME = re.compile(
 _NAME = re.compile(r"(?<=\w )[A-Z][a-z]+")
 _WANTS_A_FIGURE = re.compile(
     r"\b(?:how (?:many|much|long|old|big|far|fast|soon)|^when|(?:what|which) (?:year|date|time)"
-    r"|percent(?:age)?|number|costs?|price)\b|多[少久]|几|何时|什么时[候间]|哪一?年",
+    r"|percent(?:age)?|number)\b|多[少久]|几|何时|什么时[候间]|哪一?年",
     re.I,
 )
+_WANTS_A_PRICE = re.compile(r"\b(?:costs?|fare|fee|price)\b|\bhow much (?:is|are|.*\bpay)\b", re.I)
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +27,7 @@ class Question:
     terms: frozenset[str]
     names: frozenset[str]  # the terms of its capitalised words
     wants_a_figure: bool
+    wants_a_price: bool
 
     def coverage(self, held: frozenset[str]) -> float:
         """The share of the question that some of its terms make up."""
@@ -46,4 +48,5 @@ def understand(asked: str) -> Question:
     text = head + mark if len(terms(head)) > 1 else asked
     subject = frozenset(terms(_FRAME.sub(" ", text)) or terms(text))
     names = subject.intersection(terms(" ".join(_NAME.findall(text))))
-    return Question(text, subject, names, bool(_WANTS_A_FIGURE.search(text)))
+    figure, price = (bool(wants.search(text)) for wants in (_WANTS_A_FIGURE, _WANTS_A_PRICE))
+    return Question(text, subject, names, figure, price)

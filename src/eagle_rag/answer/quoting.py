@@ -1,6 +1,7 @@
 """Answer with no language model: quote the statements that best fit the question."""
 
 import math
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -27,6 +28,7 @@ _FOR_MEANING = 10
 _FOR_ITS_PASSAGE = 0.5
 _FOR_RANK = 0.6
 _FOR_A_FIGURE = 0.6
+_FOR_A_PRICE = 1.5
 _FOR_AN_EARLIER_QUESTION = 0.3
 _RUNNER_UP = 0.8  # of the best score
 
@@ -36,6 +38,8 @@ _ENOUGH_MEANING = 0.45
 _WORDS_AS_MEANING = 0.15  # what the whole question in its passage adds
 _ENOUGH_FOR_A_STRANGER = 0.6  # when a short question names someone whom no passage does
 
+_PRICE = re.compile(r"[$€£¥] ?\d|\d ?[$€£¥]|\b(?:charge|cost|fare|fee|price)s?\b.{,40}\d", re.I)
+
 
 @dataclass(slots=True)
 class _Candidate:
@@ -44,6 +48,7 @@ class _Candidate:
     matched: frozenset[str]  # the question's terms that the statement holds
     around: frozenset[str]  # those that its passage holds
     score: float
+    weight: float  # of its meaning
     meaning: float | None = None
 
     @property
@@ -127,11 +132,15 @@ def _candidates(asked: Question, earlier: frozenset[str], hits: Sequence[Hit]) -
         score = share(own) + _FOR_ITS_PASSAGE * share(around[rank]) + _FOR_RANK / (1 + rank)
         if asked.wants_a_figure and any(term[0].isdigit() for term in own - asked.terms):
             score += _FOR_A_FIGURE
+        if asked.wants_a_price and _PRICE.search(statement.shown):
+            score += _FOR_A_PRICE
         if earlier:
             score += _FOR_AN_EARLIER_QUESTION * len(own & earlier) / len(earlier)
+        # A follow-up means little by itself, so its words and the earlier ones lead.
+        weight, held = 1.0 if earlier else _FOR_MEANING, own & asked.terms
         if own <= asked.terms:  # it only repeats the question, as a title does
-            score /= 2
-        candidates.append(_Candidate(hits[rank], statement, own & asked.terms, around[rank], score))
+            score, weight = score / 2, weight / 2
+        candidates.append(_Candidate(hits[rank], statement, held, around[rank], score, weight))
     return sorted(candidates, key=lambda c: -c.score)[:_COMPARED]
 
 
@@ -145,7 +154,7 @@ def _compare(question: str, candidates: list[_Candidate], encoder: TextEncoder) 
         meanings = encoder.encode(texts) @ encoder.encode_query(question)
     for candidate, meaning in zip(candidates, meanings.tolist(), strict=True):
         candidate.meaning = meaning
-        candidate.score += _FOR_MEANING * meaning
+        candidate.score += candidate.weight * max(meaning, 0)
 
 
 def _rerank(question: str, ranked: list[_Candidate], reranker: Reranker) -> None:

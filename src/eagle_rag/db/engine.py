@@ -10,7 +10,6 @@ from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 import sqlalchemy as sa
-from pydantic_core import from_json
 
 from eagle_rag.db import upgrade
 from eagle_rag.errors import BadRequest, BadSetting, Unavailable
@@ -121,7 +120,6 @@ class Database:
                 self.url,
                 connect_args={"timeout": 60, "isolation_level": None},
                 max_overflow=-1,
-                json_deserializer=from_json,  # a search reads one value for each hit
                 hide_parameters=True,
             )
             sa.event.listen(engine, "connect", _set_up_sqlite)
