@@ -3,7 +3,7 @@
 recovery     seconds from the SIGKILL of a worker until its job runs again, at default settings
 scaling      one worker against four, with an encoder that takes a fixed time for each call
 backlog      submit, sweep and claim, before and after 50,000 jobs are queued
-ranking SET… the scores of `eagle-rag eval` on the embedded index, and restored into the cluster
+ranking SET  the scores of `eagle-rag eval` on the embedded index, and restored into the cluster
 costs PATH…  CPU, bytes and time under the catalogue's lock, for each page of these files
 """
 
@@ -166,28 +166,26 @@ def backlog(servers: Servers, size: int = 50_000) -> Figures:
         return {"before": before, "at_once": at_once, "analysed": measure()}
 
 
-def ranking(servers: Servers, *sets: str) -> Figures:
-    def scored(rag: EagleRAG, folder: Path) -> Figures:
+def ranking(servers: Servers, labelled: str) -> Figures:
+    def scored(rag: EagleRAG) -> Figures:
         ids = {item.name: [item.document_id] for item in rag.documents.list(limit=None).items}
 
         def search(query: str, within: Any) -> Any:
             return rag.search(query, top_k=evaluation.DEPTH, scope=Scope(document_ids=within))
 
-        found = evaluation.score("", evaluation.questions_in(folder), ids, search)
+        found = evaluation.score("", evaluation.questions_in(Path(labelled)), ids, search)
         return {"hit@5": found.hit_at_5, "ndcg@10": found.ndcg_at_10}
 
-    def compare(folder: Path) -> Figures:
-        with (
-            tempfile.TemporaryDirectory() as scratch,
-            EagleRAG(Path(scratch, "home")) as embedded,
-            deployment(servers, celery={}, search={"timeout": 120}) as (rag, _),
-        ):
-            embedded.wait(list(embedded.submit(evaluation.documents_in(folder))))
-            embedded.upkeep.backup(Path(scratch, "backup"))
-            rag.upkeep.restore(Path(scratch, "backup"))
-            return {"embedded": scored(embedded, folder), "cluster": scored(rag, folder)}
-
-    return {Path(folder).name: compare(Path(folder)) for folder in sets}
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        EagleRAG(Path(scratch, "home")) as embedded,
+        deployment(servers, celery={}, search={"timeout": 120}) as (rag, _),
+    ):
+        embedded.wait(list(embedded.submit(evaluation.documents_in(Path(labelled)))))
+        embedded.upkeep.backup(Path(scratch, "backup"))
+        rag.upkeep.restore(Path(scratch, "backup"))
+        rag.upkeep.compact()  # or Milvus Lite indexes its newest rows again for each search
+        return {"embedded": scored(embedded), "cluster": scored(rag)}
 
 
 def costs(servers: Servers, *paths: str) -> Figures:

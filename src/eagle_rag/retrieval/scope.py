@@ -17,8 +17,11 @@ from eagle_rag.records import Hit, Scope
 _WIDE = 500
 # Built once: building and hashing a statement takes longer than running it.
 _IN_BASES = among_given(contents.c.kb_id, "kb_ids")
-# With the id as an expression, the planner starts from the narrower conditions.
-_SERVING = sa.select(documents.c.content_id).where(among_given(documents.c.kb_id + 0, "kb_ids"))
+# With `kb_id` as an expression, the planner starts from the narrower conditions.
+# One string, as making a row of each id takes half as long again as finding them.
+_SERVING = sa.select(
+    sa.func.aggregate_strings(sa.cast(documents.c.content_id, sa.Text), " ")
+).where(among_given(documents.c.kb_id + 0, "kb_ids"))
 _HIDDEN = (
     sa.select(contents.c.id).filter_by(searchable=False).where(_IN_BASES, contents.c.chunks > 0)
 )
@@ -84,8 +87,8 @@ def _resolve(conn: sa.Connection, found: Sequence[bases.Base], scope: Scope) -> 
     kb_ids = [base.id for base in found]
     given = {"kb_ids": kb_ids}
     if conditions:
-        serving = set(conn.scalars(_SERVING.where(*facets.conditions(scope)), given)) - {None}
-        within = Within(kb_ids, only=list(serving))
+        serving = conn.scalar(_SERVING.where(*facets.conditions(scope)), given) or ""
+        within = Within(kb_ids, only=list(set(map(int, serving.split()))))
     else:
         within = Within(kb_ids, without=conn.scalars(_HIDDEN, given).all())
     counts: dict[str, int] = dict(conn.execute(_narrowed(_UNFINISHED, conditions), given).all())
