@@ -24,7 +24,7 @@ _COSINE = 2.2
 _NAME, _OPENING = 0.8, 0.1
 _PICTURE_ALONE, _PICTURE_BESIDE_TEXT = 2.0, 0.5
 _PHRASE = 0.1
-PHRASE_HITS = 10
+PHRASE_HITS = 5
 _FEW = 50
 _BELOW_THE_CUT = 0.8  # a score that was cut off is taken as this share of its bound
 
