@@ -2,10 +2,12 @@
 
 import math
 import re
+from bisect import bisect
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import accumulate
 
 from eagle_rag.answer.citations import cite
 from eagle_rag.answer.markers import unmarked
@@ -18,7 +20,7 @@ from eagle_rag.records import Answer, Degraded, Hit, Results, under_heading
 from eagle_rag.terms import terms
 
 _HITS = 8
-_COMPARED = 16  # statements that the encoder reads
+_COMPARED, _COMPARED_CHARACTERS = 16, 1500  # the most that the encoder reads
 _RERANKED = 8
 _QUOTES = 3
 _ROWS = 8  # rows that fit equally well are a list, and a list is wanted whole
@@ -141,7 +143,9 @@ def _candidates(asked: Question, earlier: frozenset[str], hits: Sequence[Hit]) -
         if own <= asked.terms:  # it only repeats the question, as a title does
             score, weight = score / 2, weight / 2
         candidates.append(_Candidate(hits[rank], statement, held, around[rank], score, weight))
-    return sorted(candidates, key=lambda c: -c.score)[:_COMPARED]
+    best = sorted(candidates, key=lambda c: -c.score)[:_COMPARED]
+    read = list(accumulate(len(candidate.text) for candidate in best))
+    return best[: max(_ROWS, bisect(read, _COMPARED_CHARACTERS))]
 
 
 def _compare(question: str, candidates: list[_Candidate], encoder: TextEncoder) -> None:
