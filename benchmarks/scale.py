@@ -74,17 +74,19 @@ def command(folder, *words):
 def latencies(rag):
     one = [rag.documents.list(limit=1).items[0].document_id]
     scopes = {
-        "no scope": Scope(),
-        "one document": Scope(document_ids=one),
-        "a thousand documents": Scope(tags=["group 0"]),
-        "half of them": Scope(tags=["half 0"]),
+        "no scope": Scope,
+        "one document": lambda: Scope(document_ids=one),
+        "a thousand documents": lambda: Scope(tags=["group 0"]),
+        "half of them": lambda: Scope(tags=["half 0"]),
+        "a thousand, in a new scope": lambda: Scope(tags=["group 0", prose(2)]),
+        "half, in a new scope": lambda: Scope(tags=["half 0", prose(2)]),
     }
     figures = {}
     for name, scope in scopes.items():
         seconds = []
         for _ in range(105):
             query, began = prose(7), time.perf_counter()
-            results = rag.search(query, scope=scope)
+            results = rag.search(query, scope=scope())
             seconds.append(time.perf_counter() - began)
             assert results.hits and not results.degraded
         cuts = statistics.quantiles(seconds[5:], n=20)
