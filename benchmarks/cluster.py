@@ -24,7 +24,7 @@ from unittest import mock
 import psutil
 import sqlalchemy as sa
 
-from eagle_rag import EagleRAG, Scope
+from eagle_rag import EagleRAG
 from eagle_rag.db import Database, schema
 from eagle_rag.ingest.sources import from_text
 from eagle_rag.ops import evaluation
@@ -167,13 +167,10 @@ def backlog(servers: Servers, size: int = 50_000) -> Figures:
 
 
 def ranking(servers: Servers, labelled: str) -> Figures:
+    questions = evaluation.questions_in(Path(labelled))
+
     def scored(rag: EagleRAG) -> Figures:
-        ids = {item.name: [item.document_id] for item in rag.documents.list(limit=None).items}
-
-        def search(query: str, within: Any) -> Any:
-            return rag.search(query, top_k=evaluation.DEPTH, scope=Scope(document_ids=within))
-
-        found = evaluation.score("", evaluation.questions_in(Path(labelled)), ids, search)
+        found = evaluation.score("", questions, "default", rag.documents, rag.search)
         return {"hit@5": found.hit_at_5, "ndcg@10": found.ndcg_at_10}
 
     with (

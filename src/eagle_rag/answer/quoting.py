@@ -20,7 +20,7 @@ from eagle_rag.records import Answer, Degraded, Hit, Results, under_heading
 from eagle_rag.terms import terms
 
 _HITS = 8
-_COMPARED, _COMPARED_CHARACTERS = 16, 1500  # the most that the encoder reads
+_COMPARED, _COMPARED_CHARACTERS = 16, 1500  # for the encoder; it reads _ROWS however long
 _RERANKED = 8
 _QUOTES = 3
 _ROWS = 8  # rows that fit equally well are a list, and a list is wanted whole

@@ -1,7 +1,6 @@
 """The `eval` command."""
 
 import tempfile
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,7 +10,6 @@ import click
 from eagle_rag.cli import options, output
 from eagle_rag.cli.ingest import report_trouble
 from eagle_rag.cli.progress import ProgressBar
-from eagle_rag.records import Results, Scope
 
 if TYPE_CHECKING:
     from eagle_rag.ops.evaluation import Score
@@ -84,14 +82,7 @@ def _score(path: Path, kb: str, scratch: Path, label: str, changes: dict[str, An
             with ProgressBar() as bar:
                 receipts = list(rag.submit(evaluation.documents_in(path), kb))
                 report_trouble(rag.wait(receipts, "complete", bar))
-        ids = defaultdict(list)
-        for document in rag.documents.list(Scope([kb]), limit=None).items:
-            ids[document.name].append(document.document_id)
-
-        def search(query: str, within: Sequence[str] | None) -> Results:
-            return rag.search(query, top_k=evaluation.DEPTH, scope=Scope([kb], within))
-
-        return evaluation.score(label, questions, ids, search)
+        return evaluation.score(label, questions, kb, rag.documents, rag.search)
 
 
 COMMANDS = [evaluate]

@@ -4,20 +4,22 @@ import gzip
 import math
 import statistics
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 from pydantic import BaseModel, Field, ValidationError
 
+from eagle_rag.catalog.documents import Documents
 from eagle_rag.errors import BadRequest
 from eagle_rag.ingest import sources
-from eagle_rag.records import Results
+from eagle_rag.records import Results, Scope
 
 Place = tuple[str, int | None]
 Model = TypeVar("Model", bound=BaseModel)
-DEPTH = 50  # hits asked for, so that ten distinct places remain
+_DEPTH = 50  # hits asked for, so that ten distinct places remain
 
 
 class Evidence(BaseModel):
@@ -74,20 +76,28 @@ def documents_in(folder: Path) -> Iterator[sources.Submission]:
 def score(
     label: str,
     questions: Sequence[Question],
-    ids: Mapping[str, Sequence[str]],
-    search: Callable[[str, Sequence[str] | None], Results],
+    kb_name: str,
+    documents: Documents,
+    search: Callable[..., Results],
 ) -> Score:
-    """`ids` gives documents by name; `search` takes a query and the documents to keep to."""
+    """`documents` and `search` are those of an EagleRAG."""
+    ids = defaultdict(list)
+    for document in documents.list(Scope([kb_name]), limit=None).items:
+        ids[document.name].append(document.document_id)
+
+    def ask(query: str, within: str | None) -> Results:
+        return search(query, top_k=_DEPTH, scope=Scope([kb_name], ids[within] if within else None))
+
     named = {name for q in questions for name in (q.within, *(e.document for e in q.relevant))}
     if unknown := sorted(name for name in named if name and name not in ids):
         raise BadRequest(
             f"The questions name documents that are not there: {', '.join(unknown[:5])}."
         )
-    search("warm up", None)
+    ask("warm up", None)
     outcomes = []
     for question in questions:
         began = time.perf_counter()
-        results = search(question.query, ids[question.within] if question.within else None)
+        results = ask(question.query, question.within)
         outcomes.append(_outcome(question, results, time.perf_counter() - began))
     seconds = sorted(outcome.seconds for outcome in outcomes)
 

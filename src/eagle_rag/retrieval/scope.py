@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import sqlalchemy as sa
 from cachetools import LRUCache
@@ -78,8 +78,8 @@ class Resolver:
 
 def _spelt_out(scope: Scope) -> list[object]:
     """The `repr` of a long array or column leaves out its middle, so two could look the same."""
-    lists = (scope.document_ids, scope.tags, scope.sources)
-    return [scope.source_prefix, scope.where, *(x if x is None else list(x) for x in lists)]
+    values = (getattr(scope, item.name) for item in fields(scope))
+    return [value if isinstance(value, str | Mapping | None) else list(value) for value in values]
 
 
 def _resolve(conn: sa.Connection, found: Sequence[bases.Base], scope: Scope) -> Resolved:
