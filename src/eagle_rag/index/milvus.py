@@ -16,6 +16,8 @@ from eagle_rag.index.protocol import LEVELS, Entry, Match, Scores, Within
 
 _CALL_BYTES = 4_000_000
 _MOST_HITS = 16_384  # Milvus's limit
+# Nodes of the graph to keep in sight, for each hit. Those that a filter rules out count too.
+_BREADTH, _BREADTH_IN_A_FEW = 4, 16
 
 
 class MilvusIndex:
@@ -55,7 +57,9 @@ class MilvusIndex:
     def nearest(
         self, collection: str, vector: NDArray[np.float32], within: Within, limit: int
     ) -> Scores:
-        return self._search(collection, "vector", vector.tolist(), within, limit)
+        breadth = limit * (_BREADTH if within.only is None else _BREADTH_IN_A_FEW)
+        tuning = {"params": {"ef": breadth}}
+        return self._search(collection, "vector", vector.tolist(), within, limit, tuning)
 
     def term_keys(self, level: str, content_ids: Sequence[int]) -> set[int]:
         return self._keys(_collection(level), [Among("content", content_ids)])
@@ -127,7 +131,7 @@ class MilvusIndex:
             self._database.write(collection, shape, partial(upsert, batch))
 
     def _search(
-        self, collection: str, field: str, query: object, within: Within, limit: int
+        self, collection: str, field: str, query: object, within: Within, limit: int, tuning: Mapping[str, Any] | None = None
     ) -> Scores:
         def search(milvus: Connection) -> Scores:
             (hits,) = milvus.client.search(
@@ -135,6 +139,7 @@ class MilvusIndex:
                 [query],
                 limit=min(limit, _MOST_HITS),
                 anns_field=field,
+                search_params=tuning,
                 **milvus.filter(_conditions(within)),
                 **self._options,
             )
