@@ -8,6 +8,7 @@ from eagle_rag import EagleRAG
 from eagle_rag.db.schema import knowledge_bases
 from eagle_rag.index import Entry
 from eagle_rag.ingest.sources import from_text
+from tests import samples
 from tests.inside import beside
 
 NOTES = {
@@ -115,3 +116,13 @@ def test_an_older_index_serves_while_it_is_written_again(database, eventually):
 
         rag.runner.start()
         eventually(lambda: rag.search("весна").notices == [])
+
+
+@pytest.mark.parametrize("where", ["on page 3", "on slide 3", "(p. 3)", "on pages 3-3"])
+def test_a_query_may_name_the_page_to_look_at(tmp_path, where):
+    pages = ["The picture shows a tugboat.", "Pictures show the quay.", "Gulls nest on the mole."]
+    samples.pdf(tmp_path / "album.pdf", pages)
+    with EagleRAG(tmp_path / "home") as rag:
+        rag.ingest(tmp_path / "album.pdf")
+        assert rag.search(f"What does the picture show {where}?").hits[0].page == 3
+        assert rag.search("What does the picture show on page 9?").hits[0].page != 3

@@ -131,7 +131,13 @@ class MilvusIndex:
             self._database.write(collection, shape, partial(upsert, batch))
 
     def _search(
-        self, collection: str, field: str, query: object, within: Within, limit: int, tuning: Mapping[str, Any] | None = None
+        self,
+        collection: str,
+        field: str,
+        query: object,
+        within: Within,
+        limit: int,
+        tuning: Mapping[str, Any] | None = None,
     ) -> Scores:
         def search(milvus: Connection) -> Scores:
             (hits,) = milvus.client.search(

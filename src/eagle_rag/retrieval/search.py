@@ -21,7 +21,7 @@ from eagle_rag.index import Indexes
 from eagle_rag.models import Reranker
 from eagle_rag.plugins import Plugins
 from eagle_rag.records import Degraded, Hit, Mode, Order, Results, Scope
-from eagle_rag.retrieval import close_reading, fusion, notices, ordering, refine, wording
+from eagle_rag.retrieval import close_reading, fusion, notices, ordering, pages, refine, wording
 from eagle_rag.retrieval.retrievers import Check, Retrieval
 from eagle_rag.retrieval.spotting import Spotter
 from eagle_rag.retrieval.wording import Wording
@@ -107,7 +107,7 @@ class RetrieverOrchestrator:
         text = text and refine.apply_query_assemble(self.plugins, text, degraded)
         found, phrases = self._retrieve(retrieval, query, text), wording.phrases(text)
         naming, spotter = found.documents.naming, Spotter(text, Wording.of(scope.bases))
-        hits = self._load(scope, found, wanted, phrases)
+        hits = self._load(scope, found, wanted, text)
         hits = close_reading.with_mentions(naming, spotter, hits) if naming.groups else hits
         hits = close_reading.rescored(naming.rest, spotter, hits)
         if self.reranker and text:
@@ -133,16 +133,14 @@ class RetrieverOrchestrator:
             raise Unavailable(cause.part, cause.reason)
         return found
 
-    def _load(
-        self, scope: Resolved, found: fusion.Findings, wanted: int, phrases: Sequence[str]
-    ) -> list[Hit]:
+    def _load(self, scope: Resolved, found: fusion.Findings, wanted: int, text: str) -> list[Hit]:
         """The best hits, the best outside the named documents, and any with a quoted phrase."""
         hits: list[Hit] = []
         with self.db.read() as conn:
             if scope.unfinished and found.keywords:
                 matched = set(map(keys.content_of, found.keywords.wide[0].scores))
                 found.unembedded = scopes.unembedded(conn, matched)
-            scores, cosines = fusion.fuse(found), found.cosines
+            scores, cosines = pages.lifted(fusion.fuse(found), text), found.cosines
             best = sorted(sorted(scores), key=scores.__getitem__, reverse=True)
             best = ordering.by_turns(best, found.documents.naming.groups, keys.content_of)
             while best and len(hits) < wanted:  # again only where the index was stale
@@ -158,5 +156,6 @@ class RetrieverOrchestrator:
             if quoted := set(found.keywords.quoted if found.keywords else ()):
                 rest = {key: scores[key] for key in best if key in quoted}
                 more = scopes.load(conn, scope, rest, cosines)
+                phrases = wording.phrases(text)
                 hits += (hit for hit in more if ordering.phrases_held(phrases, hit))
         return hits
