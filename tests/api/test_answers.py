@@ -1,6 +1,7 @@
 """Answers and their streams, through our own routes and through the clients of other projects."""
 
 import asyncio
+import json
 import socket
 
 import openai
@@ -98,6 +99,38 @@ def test_the_openai_client(provider, model):
             client.chat.completions.create(model="gpt", messages=messages, stream=True)
         with pytest.raises(openai.AuthenticationError):
             client.with_options(api_key="wrong").models.list()
+
+
+def test_the_openai_client_puts_a_stream_together_with_one_role(provider, model):
+    with serving(llm=model) as api:
+        api.add(FACT)
+        client = openai.OpenAI(base_url=f"{api.address}/v1", api_key="any", max_retries=0)
+        messages = [{"role": "user", "content": ASKED["query"]}]
+        with client.chat.completions.stream(model="default", messages=messages) as stream:
+            roles = [e.chunk.choices[0].delta.role for e in stream if e.type == "chunk"]
+            assert stream.get_final_completion().choices[0].message.role == "assistant"
+        assert len(roles) > 1 and not any(roles[1:])
+
+
+def test_open_webuis_own_prompts_cost_no_search_and_no_call(provider, model):
+    history = f"<chat_history>\nUSER: {ASKED['query']}\nASSISTANT: {FACT * 900}\n</chat_history>"
+    with serving(llm=model, embedding={"text": model}) as api:
+        api.add(FACT)
+
+        def reply(text):
+            body = {"model": "default", "messages": [{"role": "user", "content": text}]}
+            return api.post("/v1/chat/completions", json=body).json()["choices"][0]["message"]
+
+        provider.requests.clear()
+        for task, wanted in {
+            "Generate a concise title summarizing the chat history.": {"title": ASKED["query"]},
+            "Generate 1-3 broad tags categorizing the main themes": {"tags": []},
+            "Suggest 3-5 relevant follow-up questions or prompts": {"follow_ups": []},
+        }.items():
+            prompt = f"### Task:\n{task}\n### Chat History:\n{history}"
+            assert json.loads(reply(prompt)["content"]) == wanted
+        assert not provider.requests
+        assert "[1]" in reply("### Task:\nFind the title of the kettle's warranty.")["content"]
 
 
 @needs("llama_index")

@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from eagle_rag.answer.citations import place
 from eagle_rag.api import streams
 from eagle_rag.api.access import Reader
+from eagle_rag.api.chat_chores import chore_reply
 from eagle_rag.api.replies import Json
 from eagle_rag.api.search import Pieces, answering, whole
 from eagle_rag.api.shapes import Message, Question, ScopeFilter
@@ -103,12 +104,14 @@ def get_model(model: str, rag: Reader) -> Response:
 @router.post("/chat/completions", response_model=Completion, responses=streams.DESCRIBED)
 async def chat(body: Chat, rag: Reader, request: Request) -> Response:
     """Answer the last message. Sources and warnings end the text, as chat clients show only it."""
-    pieces = await answering(request, rag, body.question())
+    chore = chore_reply(body.messages[-1].words())
+    pieces = _said(chore) if chore else await answering(request, rag, body.question())
     kind = "chat.completion.chunk" if body.stream else "chat.completion"
     head = (f"chatcmpl-{secrets.token_hex(12)}", kind, int(time.time()), body.model)
+    roles = iter([{"role": "assistant"}])  # once, as OpenAI's SDK joins those of all chunks
 
     def reply(text: str, answer: Answer | None = None) -> Completion:
-        said = {"delta" if body.stream else "message": {"role": "assistant", "content": text}}
+        said = {"delta" if body.stream else "message": {**next(roles, {}), "content": text}}
         choices = [{"index": 0, **said, "finish_reason": answer and "stop"}]
         if answer is None:
             return Completion(*head, choices)
@@ -125,6 +128,11 @@ async def chat(body: Chat, rag: Reader, request: Request) -> Response:
         return streams.EventStream(request, events(pieces))
     answer = await whole(request, pieces)
     return Json(reply(answer.answer + _footer(answer), answer))
+
+
+async def _said(text: str) -> Pieces:
+    yield text
+    yield Answer(text, [])
 
 
 def _model(base: KnowledgeBase) -> Model:
