@@ -3,6 +3,7 @@
     with Provider() as provider:
         settings = {"provider": "openai", "model": "scripted", "base_url": provider.url}
         provider.then(refuse(429, retry_after=1), say("Two years ", "[1]."))  # the next two calls
+        provider.then(use(("search", {"query": "kettle"})))  # a reply that calls tools
         provider.always = refuse(401)  # every later call, until it is None again
         provider.key = "new"  # any other key gets a 401
 
@@ -22,6 +23,7 @@ from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 DIMENSIONS = 64
+USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 COLOURS = ("red", "green", "blue")
 
 
@@ -30,6 +32,7 @@ class Request:
     path: str
     key: str
     body: dict
+    headers: dict
 
 
 class Provider:
@@ -73,7 +76,7 @@ class _Call(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         key = self.headers.get("Authorization", "").removeprefix("Bearer ")
-        self.asked = Request(self.path, key, json.loads(body or "{}"))
+        self.asked = Request(self.path, key, json.loads(body or "{}"), dict(self.headers))
         with suppress(ConnectionError):
             self.server.provider.reply_to(self.asked)(self)
 
@@ -130,7 +133,10 @@ def drop(call):
 
 
 def say(*pieces, end="stop"):
-    """A chat reply. `end` is a finish reason, `cut`, `error`, or `never` for keep-alives."""
+    """A chat reply. `end` is a finish reason, `cut`, `error`, or `never` for keep-alives.
+
+    A piece is text, or else a whole delta.
+    """
 
     def reply(call):
         if not call.asked.body.get("stream"):
@@ -140,14 +146,40 @@ def say(*pieces, end="stop"):
         call.send_event({"choices": [{"delta": {"content": None, "reasoning_content": "Hm."}}]})
         call.send_event({"choices": []})
         for piece in pieces:
-            call.send_event({"choices": [{"delta": {"content": piece}, "finish_reason": None}]})
+            delta = {"content": piece} if isinstance(piece, str) else piece
+            call.send_event({"choices": [{"delta": delta, "finish_reason": None}]})
         if end == "never":
             call.linger(b": keep-alive\n\n")
         elif end == "error":
             call.send_event({"error": {"code": "server_error"}})
         elif end != "cut":
             call.send_event({"choices": [{"delta": {}, "finish_reason": end}]})
+            if call.asked.body.get("stream_options", {}).get("include_usage"):
+                call.send_event({"choices": [], "usage": USAGE})
             call.wfile.write(b"data: [DONE]\n\n")
+
+    return reply
+
+
+def use(*calls, text=""):
+    """A chat reply that calls tools, each given as a name and its arguments or their raw text."""
+    deltas = []
+    for index, (name, arguments) in enumerate(calls):
+        raw = arguments if isinstance(arguments, str) else json.dumps(arguments)
+        head = {"id": f"call_{index}", "type": "function", "function": {"name": name}}
+        rest = [{"function": {"arguments": raw[at : at + 7]}} for at in range(0, len(raw), 7)]
+        deltas += [{"tool_calls": [{"index": index, **part}]} for part in (head, *rest)]
+    return say(text, *deltas, end="tool_calls")
+
+
+def chunks(*events):
+    """A stream of exactly these events, and then `[DONE]`."""
+
+    def reply(call):
+        call.begin(kind="text/event-stream")
+        for event in events:
+            call.send_event(event)
+        call.wfile.write(b"data: [DONE]\n\n")
 
     return reply
 
@@ -160,7 +192,7 @@ def work(call):
         return call.send_json({"data": [{"id": "scripted"}]})
     if path.endswith("/chat/completions"):
         return say("The documents ", "say so ", "[1].")(call)
-    if path.endswith("rerank"):
+    if path.endswith(("rerank", "reranks")):
         asked = body["input"] if native else body
         query = _words(asked["query"])
         field, key = "relevance_score", "results"
@@ -175,7 +207,7 @@ def work(call):
 
 def _inputs(body):
     if "messages" in body:
-        (part,) = body["messages"][-1]["content"]
+        (part,) = next(m["content"] for m in body["messages"] if m["role"] == "user")
         return [part.get("text") or _colour(part["image_url"]["url"])]
     if isinstance(body["input"], dict):
         return [item.get("text") or _colour(item["image"]) for item in body["input"]["contents"]]

@@ -7,11 +7,10 @@ import pytest
 
 from eagle_rag.answer import respond
 from eagle_rag.answer.markers import MarkerCheck
-from eagle_rag.config.models import Llm
 from eagle_rag.errors import NotFound, Unavailable
-from eagle_rag.models import language_model
 from eagle_rag.records import Degraded, Results, Turn
 from tests.answer.asking import ask, hit
+from tests.models.chatting import llm
 from tests.models.drawings import drawing
 from tests.providers import Provider, hang, refuse, say
 
@@ -27,11 +26,6 @@ HISTORY = [Turn("user", "What does the kettle cost?"), Turn("assistant", "40 eur
 def server():
     with Provider() as server:
         yield server
-
-
-def llm(server, **settings):
-    given = {"provider": "openai", "model": "scripted", "base_url": server.url} | settings
-    return language_model(Llm(**given))
 
 
 def test_an_answer_streams_and_cites_the_sentence_that_supports_it(server):
@@ -88,7 +82,7 @@ def test_markers_are_checked_alike_wherever_a_stream_is_cut():
         (say("It lasts nine", end="never"), "llm.timeout"),
         (say("It lasts nine", end="cut"), "broke off"),
         (say("It lasts nine", end="error"), "server_error"),
-        (say("It lasts nine", end="content_filter"), "broke off"),
+        (say("It lasts nine", end="content_filter"), "content filter"),
         (say(" "), "no answer"),
     ],
 )

@@ -1,4 +1,6 @@
 import email.utils
+import subprocess
+import sys
 import time
 import traceback
 
@@ -19,7 +21,7 @@ CLIENTS = {
         "embedding.text",
     ),
     "visual_encoder": (
-        lambda **s: get_visual_encoder(VisualEmbedding(provider="dashscope", **s)),
+        lambda **s: get_visual_encoder(VisualEmbedding(provider="vllm", **s)),
         "embedding.visual",
     ),
     "reranker": (lambda **s: reranker(Rerank(provider="api", **s)), "rerank"),
@@ -145,6 +147,42 @@ def test_a_local_server_is_not_reached_through_a_proxy(provider, monkeypatch):
         monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
         client(provider).probe()
     assert provider.requests and not proxy.requests
+
+
+@pytest.mark.parametrize("part", CLIENTS)
+@pytest.mark.parametrize("key", [KEY, None])
+def test_the_sdks_own_variables_have_no_say(part, key, monkeypatch):
+    with Provider() as ours, Provider() as other:
+        for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
+            monkeypatch.setenv(f"OPENAI_{name}", "stray")
+        monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: stray\nAuthorization: Bearer stray")
+        monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+        model = client(ours, part, api_key=key)
+        model.probe()
+        if part == "llm":
+            list(model.stream([], time.monotonic() + 60))
+    assert ours.requests and not other.requests
+    for request in ours.requests:
+        assert "stray" not in str(request.headers)
+        assert request.key == (key or "")
+
+
+def test_the_sdk_is_not_loaded_before_a_call():
+    code = (
+        "import sys; from eagle_rag import EagleRAG\n"
+        "EagleRAG(llm={'provider': 'deepseek'}, rerank={'provider': 'dashscope'}).close()\n"
+        "print(*sys.modules)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "eagle_rag.models.chat" in loaded and "openai" not in loaded
+
+
+def test_a_redirect_is_not_followed(provider):
+    with Provider() as other:
+        provider.always = lambda call: call.send_json({}, 307, {"Location": other.url})
+        with pytest.raises(Unavailable, match="base_url"):
+            client(provider).probe()
+    assert not other.requests
 
 
 @pytest.mark.parametrize("name", ["api", "dashscope"])

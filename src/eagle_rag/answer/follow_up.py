@@ -45,7 +45,7 @@ def rewritten(
     pieces, text = llm.stream(prompt.rewriting(question, history), deadline, cancel), ""
     try:
         for piece in pieces:
-            text += piece
+            text += piece if isinstance(piece, str) else ""
             if len(text) > len(question) + _LONGEST_REWRITE:
                 return None
     except TooLong:

@@ -35,7 +35,7 @@ def written_answer(
     check, text, sent = MarkerCheck(len(hits)), "", 0
     try:
         with closing(llm.stream(messages, deadline, cancel)) as pieces:
-            for piece in pieces:
+            for piece in (item for item in pieces if isinstance(item, str)):
                 text = (text + check.feed(piece)).lstrip()
                 start = text.lstrip("*`\"' ")[: len(prompt.NOT_FOUND)]
                 if start == prompt.NOT_FOUND:

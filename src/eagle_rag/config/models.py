@@ -147,13 +147,13 @@ class Rerank(Runnable):
     presets: ClassVar = {
         "cross-encoder": {"model": _SMALL_RERANKER},
         f"cross-encoder:{_SMALL_RERANKER}": {"candidates": 10, "weight": 0.5},
-        "dashscope": {"model": "gte-rerank-v2", "base_url": f"{_DASHSCOPE}/api/v1"},
+        "dashscope": {"model": "qwen3-rerank", "base_url": f"{_DASHSCOPE}/api/v1"},
     }
 
     provider: Literal["cross-encoder", "api", "dashscope"] | None = Field(
         None,
         description="What reorders the best hits and quotes. `api` is any server with `/rerank`, "
-        "such as Cohere, Jina or vLLM. Unset: nothing does.",
+        "such as Cohere, Jina, TEI or vLLM. Unset: nothing does.",
     )
     candidates: int = Field(
         20,
@@ -173,9 +173,17 @@ class Rerank(Runnable):
 class Llm(Served):
     presets: ClassVar = {
         "openai": {"base_url": _OPENAI},
-        "deepseek": {"model": "deepseek-chat", "base_url": "https://api.deepseek.com"},
-        "qwen": {"model": "qwen-plus", "base_url": f"{_DASHSCOPE}/compatible-mode/v1"},
-        "ollama": {"base_url": "http://127.0.0.1:11434/v1"},
+        "deepseek": {
+            "model": "deepseek-flash",
+            "base_url": "https://api.deepseek.com",
+            "unmarked_reasoning": False,
+        },
+        "qwen": {
+            "model": "qwen-plus",
+            "base_url": f"{_DASHSCOPE}/compatible-mode/v1",
+            "unmarked_reasoning": False,
+        },
+        "ollama": {"base_url": "http://127.0.0.1:11434", "context_tokens": 16_384},
     }
 
     provider: Literal["openai", "deepseek", "qwen", "ollama"] | None = Field(
@@ -196,3 +204,15 @@ class Llm(Served):
     extra_body: dict[str, Any] = Field(
         {}, description="More fields for each request, such as `temperature`."
     )
+    context_tokens: int | None = Field(
+        None, ge=512, description="The context that Ollama loads the model with; 16,384 if unset."
+    )
+    unmarked_reasoning: bool | None = Field(
+        None,
+        description="Whether replies start with reasoning that only `</think>` marks. Unset: the "
+        "first reply shows it, and may not stream.",
+    )
+
+    @property
+    def at_openai(self) -> bool:
+        return self.base_url == _OPENAI

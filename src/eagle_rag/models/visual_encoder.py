@@ -62,6 +62,11 @@ class _DashScope(_Remote):
 
 
 class _Vllm(_Remote):
+    def __init__(self, settings: VisualEmbedding) -> None:
+        super().__init__(settings)
+        # Stored vectors that were read at another token must not pass for these.
+        self.identity = identity(settings.model, settings, "dimensions", "provider")
+
     def _embed(self, items: list[dict[str, str]], urgent: bool) -> Floats:
         (item,) = items
         part: dict[str, Any] = {"type": "text", **item}
@@ -73,8 +78,11 @@ class _Vllm(_Remote):
             "messages": [
                 {"role": "system", "content": _INSTRUCTION},
                 {"role": "user", "content": [part]},
+                {"role": "assistant", "content": [{"type": "text", "text": ""}]},
             ],
-            "add_generation_prompt": True,
+            # The vector is read at the end token, which the tokenizer adds to that open turn.
+            "continue_final_message": True,
+            "add_special_tokens": True,
             "encoding_format": "float",
         }
         if self._settings.dimensions:
