@@ -24,7 +24,7 @@ def config(as_json: bool) -> None:
 
 @click.group()
 def models() -> None:
-    """Manage local models."""
+    """Fetch and check models."""
 
 
 @models.command()
@@ -45,6 +45,35 @@ def pull(to: Path | None, as_json: bool) -> None:
             output.show(f"{model}: {path}")
     if to:
         output.note(f"To use them, set embedding.text.folder (and the like) to {to.resolve()}.")
+
+
+@models.command()
+@options.as_json
+def check(as_json: bool) -> None:
+    """Call each configured model once, and show what works. Exits with 1 if one fails."""
+    from eagle_rag import config
+    from eagle_rag.models import checks
+
+    options.tell_of_overlooked_settings()
+    found = list(checks.check(config.load()))
+    header = ("PART", "MODEL", "WORKS", "KEY", "TOOLS", "CONTEXT", "DIMENSIONS")
+    rows = (
+        (
+            c.part,
+            c.model or c.provider,
+            "yes" if c.ok else "no",
+            c.key,
+            c.tools,
+            c.context_tokens,
+            c.dimensions,
+        )
+        for c in found
+    )
+    output.listing(found, as_json, header, rows)
+    for failed in (c for c in found if not c.ok):
+        output.note(failed.error)
+    if not all(c.ok for c in found):
+        click.get_current_context().exit(1)
 
 
 COMMANDS = [config, models]
