@@ -2,12 +2,20 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from pydantic import TypeAdapter
 
 from eagle_rag.records import ChunkRow, Part, Passage, Table, TablePiece, TableRow
 
-_Layout = TypeAdapter(tuple[tuple[Part, ...], tuple[TablePiece, ...], tuple[str, ...]])
+
+class _Stored(NamedTuple):
+    parts: tuple[Part, ...]
+    tables: tuple[TablePiece, ...]
+    defines: tuple[str, ...] = ()  # format 0003 has none
+
+
+_Layout = TypeAdapter(_Stored)
 
 
 def packed(passage: Passage) -> str | None:
@@ -15,7 +23,7 @@ def packed(passage: Passage) -> str | None:
     is_plain = all(part.role == "text" and part.gap is None for part in passage.parts)
     if is_plain and not (passage.tables or passage.defines):
         return None
-    layout = (passage.parts, passage.tables, passage.defines)
+    layout = _Stored(passage.parts, passage.tables, passage.defines)
     return _Layout.dump_json(layout, exclude_defaults=True).decode()
 
 
