@@ -34,6 +34,10 @@ def content_of(key: int) -> int:
     return key >> CONTENT_SHIFT
 
 
+def page_of(key: int) -> int:
+    return (key >> PAGE_SHIFT) % PAGES
+
+
 def layer_of(key: int) -> int:
     return key >> LAYER_SHIFT & 3
 

@@ -108,6 +108,87 @@ def test_a_term_that_a_text_merely_uses_is_not_its_subject(rag):
     assert rag.documents.get(receipt.document_id).subject is None
 
 
-@pytest.mark.parametrize("query", ["Summarize Norvane", "Quels sont les risques de Norvane?"])
+@pytest.mark.parametrize(
+    "query",
+    ["Summarize Norvane", "Quels sont les risques de Norvane?", "Compare revenue at Norvane"],
+)
 def test_a_sentences_first_word_is_no_unknown_name(reports, query):
     assert reports.search(query).notices == []
+
+
+def add(rag, texts, name="a.md"):
+    rag.wait(rag.submit([from_text(text, source, name) for source, text in texts.items()]))
+    return {document.source: document for document in rag.documents.list().items}
+
+
+def test_a_name_may_have_signs_and_accents(rag):
+    typed = {
+        "O'Reilly": ["O'Reilly's", "O’Reilly", "oreilly"],
+        "Müller & Söhne": ["Müller & Söhne", "Muller and Sohne", "Mueller", "M&S"],
+        "AT&T": ["AT&T", "at&t"],
+        "Ørsted": ["Ørsted", "Orsted"],
+        "Lacy's": ["Lacy's", "lacys"],
+    }
+    report = library.report("Norvane", 2029) + "\n\nWe thank Norvane's staff."
+    texts = {firm: report.replace("Norvane", firm).replace("'s's", "'s") for firm in typed}
+    for firm, document in add(rag, texts).items():
+        assert document.subject == firm
+        for name in typed[firm]:
+            results = rag.search(f"head office of {name}")
+            assert [it.document_ids for it in results.names] == [[document.document_id]], name
+            assert results.hits[0].source == firm
+
+
+def test_a_common_word_or_a_term_is_no_subject(rag):
+    sentences = {
+        "EBITDA Bridge": "In month {n} the costs cut EBITDA, and EBITDA fell.",
+        "ENGINE": "Pass ENGINE to the call. If ENGINE is null, step {n} is skipped.",
+        "Bugs": "Bugs are listed. Bugs get a number. Bugs have owners. We fix bugs in week {n}.",
+        "Noteworthy changes": "Noteworthy changes came in spring, on {n} days.",
+    }
+    texts = {
+        title: f"# {title}\n\nFor staff.\n\n"
+        + "\n\n".join(f"# Part {n}\n\n{sentence.format(n=n)}" for n in range(12))
+        for title, sentence in sentences.items()
+    }
+    assert {document.subject for document in add(rag, texts).values()} == {None}
+
+
+@pytest.mark.parametrize("whose", ["Norvane", "the team"])
+def test_notes_do_not_crowd_out_the_report_that_is_named(rag, whose):
+    notes = {f"{n}": f"Meeting {n}: how many people {whose} may employ in 2029." for n in range(60)}
+    add(rag, notes | {"report": library.report("Norvane", 2029)})
+    hits = rag.search("How many people did Norvane employ in 2029?", top_k=6).hits
+    assert sum(hit.source == "report" for hit in hits) >= 3
+    assert "People" in [hit.section for hit in hits]
+
+
+def test_a_text_that_is_its_own_subject_is_named_by_title_and_version(rag):
+    def licence(title, version, cites):
+        filler = "Whoever passes on a copy of the work must keep every notice in it whole. " * 9
+        clauses = (
+            f"{n}. This License, like the {cites}, covers patents. {filler}" for n in range(9)
+        )
+        return f"\n    {title}\n    Version {version}, June 2031\n\n" + "\n\n".join(clauses)
+
+    texts = {
+        "tern": licence("Tern License", "2.0", "Harbour Open Data License"),
+        "old": licence("HARBOUR OPEN DATA LICENSE", "1.1", "Tern License"),
+        "new": licence("Harbour Open Data License", "2.0", "Tern License"),
+        "letter": "Dear Ingrid,\n\nThe boat has come.",
+    }
+    found = add(rag, texts, "a.txt")
+    assert (found["tern"].title, found["letter"].title) == ("Tern License Version 2.0", None)
+    for query, sources in {
+        "HODL 1.1 patents": ["old", "old"],
+        "patents in HODLv2": ["new", "new"],
+        "Tern licence 2.0 patents": ["tern", "tern"],
+        "Compare the Tern and HODL 2 licences on patents": ["new", "tern"],
+    }.items():
+        results = rag.search(query, top_k=2)
+        assert (sorted(hit.source for hit in results.hits), results.notices) == (sources, []), query
+
+
+def test_the_title_is_the_outermost_heading(rag):
+    text = "# Winch manual\n\n## Ingrid Vale\n\nWritten at the harbour."
+    assert add(rag, {"a": text})["a"].title == "Winch manual"

@@ -31,6 +31,25 @@ NOTES = {
     "de": "Die Fahrradreparaturwerkstatt ist samstags geöffnet.",
     "de other": "Der Bäcker öffnet sonntags nur am Vormittag.",
     "es": "Los pescadores vendieron todas las sardinas en el puerto.",
+    "ru bare": "Кредит выдан, и паром стоит у входа в музей.",
+    "ru ending": "Он доволен договором и объёмом работ рядом с лицеем.",
+    "heart": "Le cœur de la ville est fermé aux voitures.",
+    "version": "The pump was mended in v2.1.3, after a long and wet winter of many complaints.",
+    "later version": "Version 2.1.30.",
+    "candidate": "Version 2.1.3-rc1.",
+    "series": "Nobody runs 2.1 any more, as far as the harbour master knows.",
+    "bare version": "The gauge came with 5.0.2 and has worked since.",
+    "lease": "7.1 Rent is due monthly.\n7.2 Either party may end this lease by letter.",
+    "reference": "Notice under clause 7.2 is final. Nothing limits clause\n7.2. See clause 7.2.",
+    "rules": "Article 12. Dogs stay on a lead.\n\nArticle 13. Fines under Article 12 are doubled.",
+    "fines": "Article 12 applies here. See Article 12.",
+    "host": "The gateway is 10.0.0.12, and the valve is XK-4471B.",
+    "zh": "型号XK-9000的价格很高。",
+    "officer": "Ingrid Vale is the Chief Executive Officer. We follow ISO 9001.",
+    "deadline": "Die Frist endet immer am letzten Tag des Monats.",
+    "manual.md": "# Contents\n\n8.1. rope_coil\n\n8.2. rope_cut\n\n8.3. rope_tie\n\n"
+    "# 8.1. rope_coil\n\nWinds a line onto the drum, and returns its length.\n\n"
+    "# 8.2. rope_cut\n\nCall rope_coil first. If rope_coil fails, call rope_coil again.",
     "fr": "Les chevaux sont nourris chaque matin dans les écuries.",
 }
 
@@ -55,7 +74,22 @@ def notes(tmp_path_factory):
         ("631", ["ports"]),
         ("clause 4.3", ["clause"]),
         ('"door is not shut"', ["log"]),
-        ("паром", ["ru"]),
+        ("расписания паромов", ["ru"]),
+        ("кредитом", ["ru bare"]),
+        ("музеем", ["ru bare"]),
+        ("договор", ["ru ending"]),
+        ("объем", ["ru ending"]),
+        ("лицей", ["ru ending"]),
+        ("coeur", ["heart"]),
+        ("2.1.3", ["version", "candidate"]),
+        ("v2.1.3", ["version"]),
+        ("v5.0.2", ["bare version"]),
+        ("2.1", ["series"]),
+        ("clause 7.2", ["lease", "reference"]),
+        ("What does clause 7.2 say?", ["lease"]),
+        ("article 12", ["rules", "fines"]),
+        ("ISO9001", ["officer"]),
+        ("Fahrräder", ["de"]),
         ("schaap", ["nl"]),
         ("Werkstatt", ["de"]),
         ("Reparatur von Fahrrädern", ["de"]),
@@ -76,6 +110,17 @@ def test_the_right_notes_come_first(notes, query, sources):
         ("When do tenants paint a boat?", ["tenants", "paint"]),
         ("Werkstatt am Montag", ["Werkstatt"]),
         ("паром утром", ["паром"]),
+        ("кредитом", ["кредитом"]),
+        ("Reparaturen", ["Reparaturen"]),
+        ("Who is the CEO?", ["CEO"]),
+        ("XK-9000", ["XK-9000"]),
+        ("XK-9000的价格", ["XK-9000", "的价", "价格"]),
+        ("2.5 ml", ["2.5", "ml"]),
+        ("v5.0.2", ["v5.0.2"]),
+        ("gateway 10.0.0.1", ["gateway"]),
+        ("gateway 10.0.0.12", ["gateway", "10.0.0.12"]),
+        ("gateway valve XK-4471", ["gateway", "valve"]),
+        ("valve xk4471b", ["valve", "xk4471b"]),
         ("lamp_timeout", ["lamp_timeout"]),
         ("631", ["631"]),
         ("opening a tin CAN", ["opening", "tin"]),
@@ -91,6 +136,25 @@ def test_a_hit_names_the_words_that_it_has(notes, query, matched):
 def test_a_reply_says_when_nothing_matched(notes, query, code):
     results = notes.search(query)
     assert ([notice.code for notice in results.notices], results.degraded) == ([code], [])
+
+
+@pytest.mark.parametrize(
+    ("query", "told"),
+    [
+        ("valve XK-9999", ["No document in scope mentions XK-9999."]),
+        ('"door is not shut" "hoist is red"', ['No passage was found with "hoist is red".']),
+        ("Compare syrup doses", []),
+        ("Zahlungsfristen", []),
+        ("the tenant's SG&A in FY2031", []),
+    ],
+)
+def test_a_notice_names_what_is_absent_and_nothing_else(notes, query, told):
+    assert [notice.message for notice in notes.search(query, top_k=1).notices] == told
+
+
+@pytest.mark.parametrize("query", ["rope_coil", "section 8.1"])
+def test_a_section_leads_its_uses_and_the_contents(notes, query):
+    assert notes.search(query).hits[0].section == "8.1. rope_coil"
 
 
 @settings(max_examples=150, deadline=None, derandomize=True)

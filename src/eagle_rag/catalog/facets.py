@@ -97,6 +97,13 @@ def unknown_keys(db: Reader, kb_ids: Sequence[int], wanted: Iterable[str]) -> li
     ]
 
 
+def unknown_tags(db: Reader, kb_ids: Sequence[int], wanted: Iterable[str]) -> list[str]:
+    query = sa.select(facets.c.key).join(documents).where(among(documents.c.kb_id, kb_ids)).limit(1)
+    tagged = query.where(facets.c.key == TAG)
+    some = list(wanted)[:_TESTS]
+    return [tag for tag in some if db.scalar(tagged.where(facets.c.text == tag)) is None]
+
+
 def _has_format(formats: Sequence[str]) -> Condition:
     if len(formats) > _TESTS:
         raise BadRequest(f"A scope may have at most {_TESTS} formats.")

@@ -10,10 +10,10 @@ from eagle_rag.catalog import layouts
 from eagle_rag.errors import BadFile
 from eagle_rag.index import Entry
 from eagle_rag.records import About, ChunkRow, Passage, under_heading
-from eagle_rag.terms import grams, indexed_terms, runs, terms, words
+from eagle_rag.terms import clauses, grams, indexed_terms, runs, terms, words
 from eagle_rag.terms.exact import definitions, initials
 from eagle_rag.terms.languages import COMPOUNDING, ENGLISH, language_of
-from eagle_rag.terms.names import marked, spellings
+from eagle_rag.terms.names import ANY_SUBJECT, marked, spellings
 from eagle_rag.validation import storable
 
 _SHORT_RUN, _LONG_RUN = 1500, 4000  # characters of text without pages that count as a page
@@ -53,9 +53,10 @@ def rows(
 def text_entries(chunks: Iterable[ChunkRow]) -> list[Entry]:
     """Entries for chunks in key order, and for their pages, which must be whole."""
     entries, told, content_id = [], None, 0
+    headed: list[str] = []
     for page_key, rows in groupby(chunks, lambda row: keys.page_key(row.key)):
         if content_id != (content_id := keys.content_of(page_key)):
-            told = None
+            told, headed = None, []
         page: list[str] = []
         section, heading, path = "", [], ""
         for row in rows:
@@ -71,6 +72,10 @@ def text_entries(chunks: Iterable[ChunkRow]) -> list[Entry]:
             own += initials(row.text)
             page += own
             defined = [term for name in layouts.defined_names(row) for term in definitions(name)]
+            if not row.lines:
+                begun, headed = _begun(row, headed)
+                # Only in any letter case, so that a definition in code still leads.
+                defined += {term for name in begun for term in definitions(name)[:1]}
             fields = {"words": " ".join(heading + own + defined), "headings": path}
             entries.append(Entry("chunk", row.key, fields, language))
             if language in COMPOUNDING:
@@ -79,12 +84,28 @@ def text_entries(chunks: Iterable[ChunkRow]) -> list[Entry]:
     return entries
 
 
+def _begun(row: ChunkRow, headed: list[str]) -> tuple[list[str], list[str]]:
+    """The clauses and names whose text begins in a chunk, and those of headings that end it."""
+    if '"heading"' not in (row.layout or ""):  # unpacking every layout is slow
+        return [*headed, *(clauses.numbered(row.text) if row.kind == "text" else ())], []
+    begun: list[str] = []
+    prose = []
+    for part, text in layouts.blocks(row):
+        if part.role == "heading":
+            headed = headed + clauses.headed(text)
+        else:
+            begun, headed = begun + headed, []
+            prose += [text] * (part.role == "text")
+    return [*begun, *clauses.numbered("\n\n".join(prose))], headed
+
+
 def document_entry(
     content_id: int, names: Iterable[str], opening: str, language: str, about: About
 ) -> Entry:
     stems = " ".join(sorted({name.rpartition(".")[0] or name for name in names}))
     named = dict.fromkeys(terms(f"{stems} {_parted(stems, opening)}", language))
     subject = marked({spelling for name in about.names for spelling in spellings(name)})
+    subject += [ANY_SUBJECT] * bool(subject)
     fields = {"name": " ".join([*named, *subject]), "opening": " ".join(terms(opening, language))}
     return Entry("document", keys.key(content_id), fields, language)
 

@@ -16,6 +16,7 @@ HITS = 30
 # The shares by which a score may rise or fall.
 _PAIRS, _HEADING, _ROW, _FIGURES, _BOILERPLATE = 0.4, 0.1, 0.5, 0.3, 0.3
 _MENTION, _NO_SUBJECT = 0.35, 0.65  # of the lift of a document that is named
+_EQUAL = 0.85  # of the best score
 _FULL_TABLE = 12  # rows
 _LABEL = re.compile(r"\n\| ([^|\n]{2,120}) \|[^\n\d]*\d")  # of a row that has a figure
 _LAST_NUMBER = re.compile(r"[ .](\d{1,3})(?: \|)?$", re.M)
@@ -23,13 +24,19 @@ _FOOTER = 80  # characters
 
 
 def with_mentions(naming: Naming, spotter: Spotter, hits: list[Hit]) -> list[Hit]:
-    """A note with no subject may be about the one that is named, and is if it says so."""
+    """A note with no subject may be about the one that is named, and is if it says so.
+
+    Notes that fit equally well share their lift, as none of them is the one that is meant.
+    """
     names = [name.text for name in naming.names if name.document_ids]
+    others = [hit for hit in hits if not naming.fit(keys.content_of(int(hit.chunk_id)))]
+    best = max((hit.score for hit in others), default=0)
+    crowd = len({hit.document_id for hit in others if hit.score >= _EQUAL * best}) or 1
     lifted = []
     for hit in hits:
         if not naming.fit(keys.content_of(int(hit.chunk_id))):
             mentions = any(spotter.has_all(hit, name) for name in names)
-            fit = _MENTION * mentions + _NO_SUBJECT * (hit.subject is None)
+            fit = (_MENTION * mentions + _NO_SUBJECT * (hit.subject is None)) / crowd**0.5
             lifted.append(replace(hit, score=round(hit.score + SUBJECT * fit * abs(hit.score), 4)))
         else:
             lifted.append(hit)

@@ -10,6 +10,7 @@ from eagle_rag.retrieval import wording
 from eagle_rag.retrieval.naming import Naming
 from eagle_rag.retrieval.wording import Exact, Wording
 from eagle_rag.terms import joined_stems, terms
+from eagle_rag.terms.exact import wholes
 
 T = TypeVar("T")
 # The BM25 score of a word that one name in twenty has. A match that scores less says little.
@@ -49,6 +50,7 @@ class Keywords:
     gram_count: int
     exact: Sequence[tuple[Exact, Scores]]
     quoted: Sequence[int]  # chunks that may hold a quoted phrase
+    unknown_codes: Sequence[str]
 
 
 def documents(
@@ -90,12 +92,19 @@ def keywords(
     names, phrases = wording.exact_names(rest, query), wording.phrases(query)
     matches = [Match("chunk", "words", name.terms, _EXACT_DEPTH) for name in names]
     matches += [Match("chunk", "words", words.stems(text), _PHRASE_DEPTH) for text in phrases]
+    unknown = _unknown(index, wording.codes(query), within)
     if found.naming.groups:
         within = replace(within, only=[item for some in found.closer for item in some], without=())
     scores = index.match(matches, within) if matches else []
     quoted = [key for some in scores[len(names) :] for key in some]
     exact = list(zip(names, scores, strict=False))
-    return Keywords(wide, closer, len(words.grams(rest)), exact, quoted)
+    return Keywords(wide, closer, len(words.grams(rest)), exact, quoted, unknown)
+
+
+def _unknown(index: Index, codes: Sequence[str], within: Within) -> list[str]:
+    matches = [Match("chunk", "words", wholes(code)[:1], 1) for code in codes]
+    found = index.match(matches, within) if matches else []
+    return [code for code, scores in zip(codes, found, strict=True) if not scores]
 
 
 def signal(scores: Scores, depth: int) -> Signal:

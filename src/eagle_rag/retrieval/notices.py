@@ -10,6 +10,7 @@ from eagle_rag.records import Hit, Notice, Scope
 from eagle_rag.retrieval import wording
 from eagle_rag.retrieval.fusion import Findings
 from eagle_rag.retrieval.ordering import phrases_held
+from eagle_rag.retrieval.spotting import Spotter
 from eagle_rag.retrieval.wording import Wording
 
 _OLD_INDEX = (
@@ -29,18 +30,32 @@ def of_empty_scope(db: Database, access: Access, scope: Scope, found: Resolved) 
         yield Notice("other_bases", f"The knowledge base default is empty. Name another: {others}.")
 
 
-def of_query(query: str, found: Findings, scope: Resolved, hits: Sequence[Hit]) -> Iterator[Notice]:
+def of_tags(db: Database, scope: Scope, found: Resolved) -> Iterator[Notice]:
+    """One tag that found documents is known. Among several, a misspelt one would go unseen."""
+    if scope.tags is not None and (found.empty or len(scope.tags) > 1):
+        for tag in facets.unknown_tags(db, [base.id for base in found.bases], scope.tags):
+            yield Notice("unknown_tag", f"No document has the tag {tag!r}.")
+
+
+def of_query(
+    query: str, found: Findings, scope: Resolved, spotter: Spotter, hits: Sequence[Hit]
+) -> Iterator[Notice]:
     if Wording.of(scope.bases).has_old_terms:
         yield Notice("old_index", _OLD_INDEX)
         return  # what it lacks, the documents may have
     if not ((keywords := found.keywords) and wording.tokens(query)):
         return
-    if not (keywords.wide[0].scores or found.documents.names or any(h.matched for h in hits)):
+    near = (spotter.matched(hit) or spotter.has_a_part(hit) for hit in hits)
+    if not (keywords.wide[0].scores or found.documents.names or any(near)):
         message = "No document in scope has a word of the query. Hits are only near in meaning."
         yield Notice("no_word_matched", message)
         return
-    if (phrases := wording.phrases(query)) and not any(phrases_held(phrases, h) for h in hits):
-        yield Notice("no_phrase_matched", "No passage was found with the quoted words in order.")
-    for name in found.documents.naming.names:
-        if not name.mentioned:
-            yield Notice("unknown_name", f"No document in scope mentions {name.text}.")
+    for phrase in wording.phrases(query):
+        if not any(phrases_held([phrase], hit) for hit in hits):
+            yield Notice("no_phrase_matched", f'No passage was found with "{phrase}".')
+    unknown = [name.text for name in found.documents.naming.names if not name.mentioned]
+    for code in keywords.unknown_codes:
+        if not any(code in spotter.matched(hit) for hit in hits):  # as ISO 9001 for ISO9001
+            unknown.append(code)
+    for name in unknown:
+        yield Notice("unknown_name", f"No document in scope mentions {name}.")

@@ -1,5 +1,6 @@
 """Orders that go beyond scores: quoted phrases first, a share for each name, the newest first."""
 
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from itertools import zip_longest
@@ -28,21 +29,33 @@ def final(hits: list[Hit], groups: Groups, phrases: Sequence[str], order: Order)
 
 
 def by_turns(items: Sequence[T], groups: Groups, content: Callable[[T], int]) -> list[T]:
-    """Deal out the places of the named documents' items to each name in turn."""
-    if len(groups) < 2:
+    """Deal out the places of the named documents' items to each name in turn.
+
+    While they last, no two items of other documents come in a row.
+    """
+    if not groups:
         return list(items)
     queues: dict[int, list[T]] = {}
-    places = []
+    places, strangers = [], set()
     for place, item in enumerate(items):
         fit, number = max((group.get(content(item), 0), n) for n, group in enumerate(groups))
         if fit > 0.5:
             queues.setdefault(number, []).append(item)
             places.append(place)
+        elif not fit:
+            strangers.add(place)
     dealt = (item for turn in zip_longest(*queues.values()) for item in turn if item is not None)
     ordered = list(items)
     for place, item in zip(places, dealt, strict=True):
         ordered[place] = item
-    return ordered
+    named, shown = deque(places), dict[int, None]()
+    for place in range(len(items)):
+        while named and named[0] in shown:
+            named.popleft()
+        if named and place in strangers and next(reversed(shown), None) in strangers:
+            shown[named.popleft()] = None
+        shown.setdefault(place)
+    return [ordered[place] for place in shown]
 
 
 def phrases_held(phrases: Sequence[str], hit: Hit) -> int:

@@ -74,6 +74,7 @@ class RetrieverOrchestrator:
         told = results.notices
         if not (results.hits or results.degraded):
             told = list(notices.of_empty_scope(self.db, access, scope, resolved)) or told
+        told = [*told, *notices.of_tags(self.db, scope, resolved)]
         hits = results.hits
         if not access.sees_all:  # BM25 counts words in all bases, and would give them away
             hits = [replace(hit, score=round(1 / rank, 6)) for rank, hit in enumerate(hits, 1)]
@@ -116,9 +117,9 @@ class RetrieverOrchestrator:
             except Unavailable as error:
                 degraded.append(Degraded(error.part, error.reason))
         hits = ordering.final(hits, naming.groups, phrases, query.order)
+        told = list(notices.of_query(text, found, scope, spotter, hits))
         hits = refine.rerank(self.plugins, text, hits, degraded)[: query.top_k]
         hits = [replace(hit, matched=spotter.matched(hit)) for hit in hits]
-        told = list(notices.of_query(text, found, scope, hits))
         return Results(hits, list(dict.fromkeys(degraded)), notices=told, names=naming.names)
 
     def _retrieve(self, retrieval: Retrieval, query: Query, text: str) -> fusion.Findings:

@@ -5,11 +5,22 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from eagle_rag.catalog.bases import Base
-from eagle_rag.terms import STOP_WORDS, VERSION, exact, grams, terms, words
+from eagle_rag.terms import (
+    STOP_WORDS,
+    VERSION,
+    as_bare,
+    clauses,
+    exact,
+    grams,
+    spaced,
+    terms,
+    words,
+)
 from eagle_rag.terms.languages import COMPOUNDING, ENGLISH
 
 _QUOTED = re.compile(r'(?:(?<![0-9A-Za-z])"|[“„«「])([^"“”„«»「」]+)["”“»」]')
 _MOST_EXACT, _WORTH_A_LOOK = 4, 0.004
+_IN_SERIES = 0.5  # what 7.2.1 is worth to a query for 7.2
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +54,8 @@ class Wording:
         found += [term for token in tokens(text) for term in exact.as_initials(token)]
         if self.has_old_terms or list(self.languages) != [ENGLISH]:
             # A stemmer may cut a bare form, and an older index has stems only in English.
-            found += [word for word in words(text) if word.isalpha() and word not in STOP_WORDS]
+            plain = (word for word in words(text) if word.isalpha() and word not in STOP_WORDS)
+            found += (as_bare(word) or word for word in plain)
         return _once(found or terms(text, stop_words=True))
 
     def grams(self, text: str) -> list[str]:
@@ -53,7 +65,7 @@ class Wording:
 def tokens(text: str) -> list[str]:
     """What stands between its spaces, but for stop words. In capitals, one is a name."""
     shouts = text.isupper() and len(text.split()) > 2
-    found = [token.strip("\"'“”‘’„«»()[]{},.;:!?") for token in text.split()]
+    found = [token.strip("\"'“”‘’„«»()[]{},.;:!?，。？！、：（）") for token in text.split()]
     return [
         token
         for token in found
@@ -67,13 +79,28 @@ def exact_names(text: str, query: str) -> list[Exact]:
     count = len(set(tokens(query)))
     wholes = {token: exact.wholes(token) for token in tokens(text)}
     part = sum(map(bool, wholes.values())) / (count or 1)
-    found = []
+    cited = 2 / max(len(wholes), 2)  # the number and its label
+    found = [
+        Exact(exact.definitions(name)[:1], worth * cited, defines=True)
+        for number in clauses.cited(text)
+        for name, worth in ((number, 1), (f"{number}.", _IN_SERIES))
+    ]
     for token, own in wholes.items():
         share = part**2 if exact.as_initials(token) else part  # they may be written out instead
-        found += [Exact([whole], share / len(own) / count) for whole in own]
+        defined = exact.definitions(token)
+        for whole in own:
+            # Among very many uses, the definition must not be the one that is cut off.
+            also = [term for term in defined if term[1:] == whole[1:]]
+            found.append(Exact([whole, *also], share / len(own) / count))
+            if whole[1:].replace(".", "").isdigit():
+                found.append(Exact([f"{whole}."], _IN_SERIES * share / len(own) / count))
         if own or count == 1:
-            found.append(Exact(exact.definitions(token), share / count if own else 1, defines=True))
-    return [name for name in found if name.share >= _WORTH_A_LOOK][: 2 * _MOST_EXACT]
+            found.append(Exact(defined, share / count if own else 1, defines=True))
+    return [name for name in found if name.share >= _WORTH_A_LOOK][: 3 * _MOST_EXACT]
+
+
+def codes(text: str) -> list[str]:
+    return _once(filter(exact.is_code, tokens(spaced(text))))[:_MOST_EXACT]
 
 
 def phrases(text: str) -> list[str]:

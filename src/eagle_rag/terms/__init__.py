@@ -9,7 +9,7 @@ from itertools import chain, pairwise
 from eagle_rag.terms import exact
 from eagle_rag.terms.languages import ENGLISH, stem
 
-VERSION = 2
+VERSION = 3
 """Raise it when the terms of a text change. Each index is then written again."""
 
 STOP_WORDS = frozenset(
@@ -34,6 +34,8 @@ _WORD = re.compile(
 )
 _ASCII_WORD = re.compile(r"[a-z]+(?:\+\+|#(?!\w))?|\d+(?:[.,]\d+)*")
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]")
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_MAY_BE_BARE = re.compile("[а-я]{3,}[влмнт]|[а-я]{2,}ей")
 _OPTIONAL_MARKS = re.compile(  # but й is a letter of its own
     "[\u00ad\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u200b-\u200d](?<!и\u0306)"
 )
@@ -53,7 +55,8 @@ def folded(text: str) -> str:
     if text.isascii():
         return text.lower()
     text = _RAISED.sub(r" \g<0> ", text)  # or 10⁶ would become 106
-    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold()).replace("ı", "i")
+    bare = _OPTIONAL_MARKS.sub("", unicodedata.normalize("NFKD", text).casefold())
+    bare = bare.replace("ı", "i").replace("œ", "oe").replace("æ", "ae")
     return unicodedata.normalize("NFC", bare)
 
 
@@ -94,6 +97,19 @@ def is_unspaced(word: str) -> bool:
     return _IS_UNSPACED.match(word) is not None
 
 
+def as_bare(word: str) -> str:
+    """Its stem if it is a Russian noun with no ending, and else nothing.
+
+    Snowball takes the end of паром, кредит or музей for an ending, but not in their other forms.
+    """
+    return word.removesuffix("й") if _MAY_BE_BARE.fullmatch(word) else ""
+
+
+def spaced(text: str) -> str:
+    """With spaces around the runs of unspaced scripts, so that the words between stand alone."""
+    return text if text.isascii() else _UNSPACED_RUN.sub(r" \g<0> ", text)
+
+
 def _terms_of(word: str, language: str) -> Iterable[str]:
     if is_unspaced(word):
         return (*word, *map("".join, pairwise(word)))
@@ -119,13 +135,15 @@ class _Known(dict[str, tuple[str, ...]]):
         self._language, self._with_wholes = language, with_wholes
 
     def __missing__(self, token: str) -> tuple[str, ...]:
-        found = words(token)
+        found = words(exact.without_v(token))
         if not token.islower() and (parted := exact.HUMP.sub(" ", token)) != token:
             found += [word for word in words(parted) if len(word) > 1 and word not in found]
-        kept = exact.wholes(token) if self._with_wholes else []
+        kept = exact.wholes(token) + exact.series(token) if self._with_wholes else []
         for word in found:
             if word not in STOP_WORDS or is_acronym(word, token):
                 kept += _terms_of(word, self._language)
+                if self._with_wholes and (bare := as_bare(word)) not in ("", kept[-1]):
+                    kept.append(bare)
         if len(self) > 200_000:
             self.clear()
         if len(token) < 30:
