@@ -6,7 +6,7 @@ import pytest
 
 from eagle_rag import Scope
 from tests import samples
-from tests.api.serving import bearer
+from tests.api.serving import bearer, refused
 from tests.evidence import write
 from tests.mcp_server.agents import agent, use
 
@@ -56,6 +56,9 @@ def test_format_folder_bases_and_newest_in_every_interface(filled, inbox, comman
         assert sorted(names(hits)) == ["a.md", "c.pdf"]
     assert names(asyncio.run(by_mcp(folder=str(inbox / "new")))) == ["a.md"]
     assert names(asyncio.run(by_mcp(where={"date": {"lt": "2031-01-01"}}))) == ["d.txt"]
+    listing = {"kb_name": both, "where": '{"date": {"lt": "2031-01-01"}}'}
+    assert names(api.ok("GET", "/documents", params=listing)["items"]) == ["d.txt"]
+    refused(api.get("/documents", params={"where": "team=legal"}), 422)
     assert api.rag.documents.list(Scope(both, formats=["md"])).total == 1
 
 
@@ -66,6 +69,11 @@ def test_an_empty_result_names_its_cause(filled, command):
         "ferry", scope=Scope(["sea"], where={"date": "1999-01-01"})
     ).notices
     assert "Name another: log, sea." in command("search", "ferry").stderr
+    assert "Name another: log, sea." in command("docs", "list").stderr
+    filled.rag.ingest_text("The ferry is full.", kb_name="sea", tags=["boats"])
+    for tags in (["baots"], ["boats", "baots"]):
+        (notice,) = filled.rag.search("ferry", scope=Scope(["sea"], tags=tags)).notices
+        assert (notice.code, "'baots'" in notice.message) == ("unknown_tag", True)
     assert "Name another: log, sea." in command("ask", "When is the ferry?").stderr
     (notice,) = filled.rag.view(kb_names=["default", "log"]).search("ferry").notices
     assert notice.message.endswith("Name another: log.")

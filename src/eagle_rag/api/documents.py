@@ -8,16 +8,19 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
+from pydantic import TypeAdapter, ValidationError
 
 from eagle_rag.api.access import Paged, Reader, Writer
 from eagle_rag.api.replies import Json
 from eagle_rag.catalog.documents import page_range
 from eagle_rag.catalog.labels import Label
+from eagle_rag.errors import BadRequest
 from eagle_rag.records import Chunk, Document, Heading, Listing, Scope, Status, Table
 from eagle_rag.remote_calls import Body
 
 router = APIRouter(tags=["documents"])
 _PNG: dict[int | str, dict[str, Any]] = {200: {"content": {"image/png": {}}}}
+_WHERE = TypeAdapter(dict[str, Any])
 Several = Annotated[list[str] | None, Query(description="May be repeated; any of them.")]
 Page = Annotated[int | None, Query(ge=1, le=10**6)]
 Section = Annotated[str | None, Query(max_length=1000, description="A heading.")]
@@ -53,9 +56,12 @@ def list_documents(
     name: Annotated[str | None, Query(max_length=1000, description="Any part of it.")] = None,
     source_prefix: str | None = None,
     format: Several = None,
+    where: Annotated[str | None, Query(description="As a search's `where`, in JSON.")] = None,
 ) -> Response:
     """The newest first."""
-    scope = Scope(kb_name, tags=tag, source_prefix=source_prefix, formats=format)
+    scope = Scope(
+        kb_name, tags=tag, source_prefix=source_prefix, formats=format, where=_where(where)
+    )
     return Json(rag.documents.list(scope, status=status, name=name, **window))
 
 
@@ -175,6 +181,13 @@ def list_tags(rag: Reader, window: Paged, kb_name: Several = None) -> Response:
 def list_keywords(rag: Reader, window: Paged, kb_name: Several = None) -> Response:
     """The keywords that were found in documents, the most used first."""
     return Json(rag.labels.keywords(kb_name, **window))
+
+
+def _where(text: str | None) -> dict[str, Any] | None:
+    try:
+        return None if text is None else _WHERE.validate_json(text)
+    except ValidationError:
+        raise BadRequest('`where` must be a JSON object, such as {"team": "legal"}.') from None
 
 
 def _file_name(name: str) -> str:

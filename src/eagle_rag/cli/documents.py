@@ -31,8 +31,8 @@ def list_(
     scope: Scope, status: str | None, name: str | None, limit: int, offset: int, as_json: bool
 ) -> None:
     """List documents, the newest first."""
-    documents = options.service().documents
-    found = documents.list(scope, status=status, name=name, limit=limit, offset=offset)
+    rag = options.service()
+    found = rag.documents.list(scope, status=status, name=name, limit=limit, offset=offset)
     rows = [
         (d.document_id, d.status, d.pages, d.chunks, d.subject, d.period, d.source)
         for d in found.items
@@ -40,6 +40,11 @@ def list_(
     header = ("DOCUMENT", "STATUS", "PAGES", "CHUNKS", "SUBJECT", "PERIOD", "SOURCE")
     output.listing(found.items, as_json, header, rows)
     output.more(len(found.items), offset, found.total, "document")
+    if not found.total and scope.kb_names is None:
+        filled = [base.name for base in rag.kbs.list().items if base.documents]
+        if filled and "default" not in filled:
+            others = ", ".join(filled[:20])
+            output.note(f"The knowledge base default is empty. Name another: {others}.")
 
 
 @docs.command()
