@@ -19,8 +19,8 @@ COPY --from=build /opt/eagle-rag /opt/eagle-rag
 ENV PATH=/opt/eagle-rag/bin:$PATH EAGLE_RAG_HOME=/data HF_HOME=/models
 USER 10001
 WORKDIR /data
-# The default model is in the image, so that a container needs no way to the internet.
-RUN eagle-rag models pull
+# The default models are in the image, so that a container needs no way to the internet.
+RUN eagle-rag models pull --multilingual
 EXPOSE 8000
 ENTRYPOINT ["tini", "--", "eagle-rag"]
 CMD ["serve", "--host", "0.0.0.0"]

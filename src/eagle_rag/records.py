@@ -241,6 +241,7 @@ class Answer:
     pending: int = 0
     generated: bool = False  # written by an LLM, not quoted
     notices: Sequence[Notice] = ()
+    closest: Sequence[Hit] = ()  # where there is no answer: passages to look at, not sources
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,7 +34,7 @@ from eagle_rag.monitoring.health import Report
 from eagle_rag.records import Answer, Hit, Mode, Order, Receipt, Results, Scope, Submission, Turn
 from eagle_rag.retrieval.search import Query
 from eagle_rag.upkeep.knowledge_bases import KnowledgeBases
-from eagle_rag.validation import listed
+from eagle_rag.validation import listed, turns
 from eagle_rag.wiring import Wiring
 
 if TYPE_CHECKING:
@@ -98,6 +98,11 @@ class EagleRAG:
         """Probe each part, or `only` these. Reasons are for those who may see everything."""
         report = self._wired.health(only)
         return report if self.access.sees_all else report.terse()
+
+    def prepare_answers(self) -> None:
+        """Begin the reader's download, if it needs one, so that no question has to."""
+        if self._wired.readers and not self._wired.llm:
+            self._wired.readers.fetch_early()
 
     def metrics(self) -> "Metrics":
         from eagle_rag.monitoring.metrics import Metrics
@@ -258,7 +263,7 @@ class EagleRAG:
         top_k: int = 10,
         scope: Scope = _ANYWHERE,
         mode: Mode = "auto",
-        history: Sequence[Turn] = (),
+        history: Sequence[Turn | Mapping[str, str]] = (),
     ) -> Answer:
         *_, answer = self.stream(question, top_k=top_k, scope=scope, mode=mode, history=history)
         assert isinstance(answer, Answer)
@@ -271,7 +276,7 @@ class EagleRAG:
         top_k: int = 10,
         scope: Scope = _ANYWHERE,
         mode: Mode = "auto",
-        history: Sequence[Turn] = (),
+        history: Sequence[Turn | Mapping[str, str]] = (),
         cancel: threading.Event | None = None,
         patience: float = math.inf,
     ) -> Generator[str | Answer]:
@@ -279,18 +284,26 @@ class EagleRAG:
 
         A language model gets `patience` seconds, if that is less than `llm.timeout`.
         """
-        from eagle_rag.answer import respond
+        from eagle_rag.answer import Library, respond
 
-        Query(question, top_k, mode, None)  # refuse a wrong call now, not at the first piece
-        found = bases.named(self._wired.db, self.access, scope.kb_names)
+        # Refuse a wrong call now, not at the first piece.
+        Query(question, top_k, mode, None)
+        bases.named(self._wired.db, self.access, scope.kb_names)
+
+        first = iter([True])
+
+        def find(text: str, count: int, within: Scope) -> Results:
+            asked = Query(text, count, mode, None, is_logged=next(first, False))
+            return self._wired.retriever.search(self.access, asked, within)
+
         return respond(
             question,
-            lambda text: self.search(text, top_k=top_k, scope=scope, mode=mode),
-            encoder=self._wired.spaces.serving(found[0]).encoder if found else None,
-            reranker=self._wired.reranker,
+            Library(self.documents, scope, find),
+            top_k=top_k,
+            readers=self._wired.readers,
             llm=self._wired.llm,
             patience=patience,
-            history=history,
+            history=turns(history),
             page_image=self._cited_page,
             cancel=cancel,
         )

@@ -60,6 +60,7 @@ class Wiring:
         encoders = TextEncoders(settings.embedding.text, settings.cores)
         visual = models.get_visual_encoder(settings.embedding.visual, settings.cores)
         self.reranker = models.reranker(settings.rerank, settings.cores)
+        self.readers = models.readers(settings)
         self.llm = models.language_model(settings.llm)
         self.spaces = Spaces(encoders, plugins, visual)
         indexer = Indexer(db, self.indexes, self.spaces)
@@ -78,6 +79,8 @@ class Wiring:
             "workers": self.queues.probe,
             **{part: model.probe for part, model in optional.items() if model},
         }
+        if self.readers and not self.llm:
+            self.probes["reader"] = self.readers.probe
         if settings.knowhere.base_url:
             self.probes["knowhere"] = partial(knowhere.probe, settings.knowhere)
         if settings.plugins.enabled:

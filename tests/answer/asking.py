@@ -1,5 +1,7 @@
-from eagle_rag.answer import respond
-from eagle_rag.records import Answer, Hit, Results
+from types import SimpleNamespace
+
+from eagle_rag.answer import Library, respond
+from eagle_rag.records import Answer, Hit, Results, Scope
 
 
 def hit(text, source="/docs/manual.pdf", **fields):
@@ -7,7 +9,12 @@ def hit(text, source="/docs/manual.pdf", **fields):
     return Hit(document_id=source, source=source, text=text, **given)
 
 
-def ask(question, hits, *, degraded=(), pending=0, encoder=None, llm=None, **options):
+def library(search):
+    documents = SimpleNamespace(several=lambda ids: [], tables_around=lambda ids, reach: [])
+    return Library(documents, Scope(), lambda text, top_k, scope: search(text))
+
+
+def ask(question, hits, *, degraded=(), pending=0, llm=None, **options):
     """Give the streamed text, the answer, and the queries that were searched for."""
     queries = []
 
@@ -15,6 +22,6 @@ def ask(question, hits, *, degraded=(), pending=0, encoder=None, llm=None, **opt
         queries.append(query)
         return Results(hits, degraded, pending)
 
-    *pieces, answer = respond(question, search, encoder=encoder, llm=llm, **options)
+    *pieces, answer = respond(question, library(search), top_k=10, readers=None, llm=llm, **options)
     assert isinstance(answer, Answer)
     return "".join(pieces), answer, queries

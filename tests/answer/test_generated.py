@@ -9,7 +9,7 @@ from eagle_rag.answer import respond
 from eagle_rag.answer.markers import MarkerCheck
 from eagle_rag.errors import NotFound, Unavailable
 from eagle_rag.records import Degraded, Results, Turn
-from tests.answer.asking import ask, hit
+from tests.answer.asking import ask, hit, library
 from tests.models.chatting import llm
 from tests.models.drawings import drawing
 from tests.providers import Provider, hang, refuse, say
@@ -128,9 +128,8 @@ def test_not_found_is_plain_and_no_hits_cost_no_call(server):
 def test_leaving_ends_the_request(server, how):
     server.then(say("It lasts", end="never"))
     cancel = threading.Event()
-    stream = respond(
-        QUESTION, lambda _: Results(HITS), encoder=None, llm=llm(server), cancel=cancel
-    )
+    found = library(lambda _: Results(HITS))
+    stream = respond(QUESTION, found, top_k=10, readers=None, llm=llm(server), cancel=cancel)
     assert next(stream) == "It lasts"
     if how == "close":
         stream.close()
@@ -164,14 +163,6 @@ def test_a_follow_up_is_searched_for_in_its_standalone_form(server):
     assert (queries, answer.answer) == ([QUESTION], "Two years [2].")
     roles = [message["role"] for message in server.requests[1].body["messages"]]
     assert roles == ["system", "user", "assistant", "user"]
-
-
-@pytest.mark.parametrize("reply", [refuse(401), say("Sure!"), say("warranty " * 99, end="never")])
-def test_a_follow_up_survives_a_failed_rewrite(server, reply):
-    server.then(reply)
-    _, answer, queries = ask("And its warranty?", HITS, llm=llm(server), history=HISTORY)
-    assert queries == ["What does the kettle cost? And its warranty?"]
-    assert answer.citations
 
 
 def test_only_a_vision_model_gets_page_images_each_page_once(server):

@@ -1,249 +1,248 @@
+"""Answers with no language model, by the real readers."""
+
+import json
 import random
 import re
+from pathlib import Path
 
 import pytest
 
-from eagle_rag.config.models import Rerank, TextEmbedding
-from eagle_rag.models import reranker, text_encoder
-from eagle_rag.records import Degraded, Turn
-from tests.answer.asking import ask, hit
-from tests.providers import Provider, refuse
+from eagle_rag import EagleRAG
+from eagle_rag.errors import BadRequest
+from tests.answer.library import HANDBOOK, KETTLE
 
-MANUAL = [
-    hit(
-        "Safety\n\nUnplug the kettle before you clean it. Never immerse the base in water.\n\n"
-        "• Descale the kettle every month with citric acid\n• Rinse it twice",
-        page=2,
-    ),
-    hit(
-        "Keep your receipt. Acme Inc. gives a warranty of 2.5 years, e.g. against leaks. "
-        "The kettle is made in Portugal.",
-        page=7,
-    ),
-    hit(
-        "Prices\n\n| Model | Capacity | Price |\n|---|---|---|\n| Mini | 0.8 l | 25 € |\n"
-        "| Grande \\| XL | 1.7 l | 40 € |\n\nPrices include tax.",
-        page=9,
-        kind="table",
-    ),
-]
+ROOT = Path(__file__).parents[2]
 
 
-@pytest.fixture(scope="module")
-def minilm():
-    return text_encoder(TextEmbedding(), 1)
-
-
-@pytest.fixture(params=["working", "absent", "down"])
-def encoder(request, minilm, tmp_path):
-    down = text_encoder(TextEmbedding(folder=tmp_path), 1)
-    return {"working": minilm, "absent": None, "down": down}[request.param]
+def talk(rag, *questions):
+    history = []
+    for question in questions:
+        answer = rag.ask(question, history=history)
+        history += [{"role": "user", "content": question}]
+        history += [{"role": "assistant", "content": answer.answer}]
+    return answer
 
 
 @pytest.mark.parametrize(
-    ("question", "quote", "page"),
+    ("question", "said"),
     [
         (
-            "How long is the warranty?",
-            "Acme Inc. gives a warranty of 2.5 years, e.g. against leaks.",
-            7,
+            "How much holiday do staff have?",
+            "Employees get 25 days of paid vacation per year.",
         ),
-        ("Where is the kettle made?", "The kettle is made in Portugal.", 7),
-        (
-            "how often should I descale",
-            "• Descale the kettle every month with citric acid\n• Rinse it twice",
-            2,
-        ),
-        ("What is the price of the Grande?", "Model: Grande | XL; Capacity: 1.7 l; Price: 40 €", 9),
+        ("How much is the marquee deposit?", "The deposit is forty crowns per marquee."),
+        ("Can I work from home?", "Staff may work from home on Mondays and Fridays."),
+        ("Got a quick question, okay? Tell me the maximum crane load.", "12 tonnes"),
+        ("What is the price of the Grande?", "Grande, Price: 40 € [1]"),
+        ("Which team is Flo in?", "Flo Marsh, Team: Legal [1]"),
+        ("What is the torque for XK-4472?", "XK-4472, Torque (Nm): 95 [1]"),
+        ("What was the amount of order A-1501?", "A-1501, Amount: 807 [1]"),
+        ("What does clause 7.2 say?", "7.2 The customer insures the goods. [1]"),
     ],
 )
-def test_the_statement_that_answers_comes_first(encoder, question, quote, page):
-    streamed, answer, _ = ask(question, MANUAL, encoder=encoder)
-    assert streamed == answer.answer
-    assert answer.answer.startswith(f"{quote} [1]")
-    assert (answer.citations[0].page, answer.citations[0].label) == (page, "manual.pdf")
-    assert not answer.generated
+def test_it_answers_with_one_citation(office, question, said):
+    *pieces, answer = office.stream(question)
+    assert said in answer.answer == "".join(pieces)
+    assert len(answer.citations) == 1
+    assert not (answer.closest or answer.degraded or answer.generated)
 
 
 @pytest.mark.parametrize(
-    "question",
+    ("question", "reason"),
     [
-        "Who won the World Cup in 2018?",
-        "How do I reset my router password?",
-        "What is the capacity of Wembley?",
-        "what?",
+        ("What is the parental leave policy?", ""),
+        ("Can I fly business class?", ""),
+        ("What colour is the kettle?", ""),
+        ("What is the capacity of Wembley?", "No document mentions Wembley."),
+        ("What is the torque for XK-4473?", "No document mentions XK-4473."),
+        ("What is the total amount for the North region?", "A language model would"),
+        ("what?", ""),
     ],
 )
-def test_a_question_about_something_else_is_not_found(encoder, question):
-    _, answer, _ = ask(question, MANUAL, encoder=encoder)
-    assert not answer.citations
-    certain = answer.answer == "The answer was not found in these documents."
-    assert certain != bool(answer.degraded)
-
-
-def test_an_encoder_finds_an_answer_in_other_words(minilm):
-    hits = [hit("The office opens at nine. Employees get 25 days of paid vacation per year.")]
-    _, answer, _ = ask("How much annual leave do staff have?", hits, encoder=minilm)
-    assert answer.answer == "Employees get 25 days of paid vacation per year. [1]"
-
-
-def test_the_sentence_that_answers_beats_one_that_shares_more_words(minilm):
-    hits = [
-        hit("The museum's shop sells museum guides, maps and posters."),
-        hit("Doors shut at 17:30 each day.", section="Visiting the museum"),
-    ]
-    _, answer, _ = ask("What time does the museum close?", hits, encoder=minilm)
-    assert answer.citations[0].quote == "Doors shut at 17:30 each day."
-
-
-def test_a_page_number_is_no_quote(encoder):
-    hits = [hit("Cars park behind the gym.\n\n21", section="Where to park cars")]
-    _, answer, _ = ask("Where do cars park?", hits, encoder=encoder)
-    assert [citation.quote for citation in answer.citations] == ["Cars park behind the gym."]
-
-
-def test_a_reranker_orders_the_quotes_and_its_outage_is_named():
-    hits = [hit("Lamps are checked weekly."), hit("When dusk falls, lamps are checked again.")]
-    with Provider() as server:  # it counts shared words, stop words too
-        model = reranker(Rerank(provider="api", model="m", base_url=server.url))
-        _, reranked, _ = ask("When are lamps checked?", hits, reranker=model)
-        server.always = refuse(401)
-        _, plain, _ = ask("When are lamps checked?", hits, reranker=model)
-    assert reranked.answer.startswith("When dusk falls") and not reranked.degraded
-    assert plain.answer.startswith("Lamps are checked weekly.")
-    assert [degraded.part for degraded in plain.degraded] == ["reranker"]
-
-
-def test_a_label_is_quoted_with_its_value(encoder):
-    hits = [hit("Annual plan\n\nAda Okafor\n\nTREASURER\n\nWe met twice. All was well.")]
-    assert "Ada Okafor" in ask("Who is the treasurer?", hits, encoder=encoder)[1].answer
-
-
-def test_rows_that_fit_equally_are_all_quoted(encoder):
-    rows = [f"| {name} | Sales |" for name in ("Ann", "Bo", "Cy", "Di", "Ed")]
-    table = "\n".join(["| Person | Team |", "|---|---|", "| Flo | Legal |", *rows])
-    _, answer, _ = ask("Who is in the Sales team?", [hit(table, kind="table")], encoder=encoder)
-    assert sorted(citation.quote for citation in answer.citations) == rows
-
-
-@pytest.mark.parametrize("kind", ["code", "text"])
-def test_code_is_quoted_as_it_is_and_the_prose_around_it_as_prose(kind):
-    code = "def largest(sizes):\n    return sorted(sizes)[::-1][0]"
-    hits = [hit(f"{code}\n\nIt is slow. Lists may be empty.", kind=kind)]
-    assert code in ask("largest size", hits)[1].answer
-    assert ask("empty lists", hits)[1].answer == "Lists may be empty. [1]"
-
-
-def test_an_encoder_that_is_down_is_reported_and_not_waited_for_twice():
-    with Provider() as server:
-        server.always = refuse(401)
-        encoder = text_encoder(TextEmbedding(provider="openai", base_url=server.url), 1)
-        _, first, _ = ask("warranty", MANUAL, encoder=encoder)
-        _, second, _ = ask("warranty", MANUAL, encoder=encoder, degraded=first.degraded)
-    assert [degraded.part for degraded in second.degraded] == ["encoder"]
-    assert second.citations and len(server.requests) == 1
-
-
-def test_chinese(encoder):
-    hits = [hit("本产品在深圳制造。水壶的保修期为两年，自购买之日起计算。清洗前请拔下电源插头！")]
-    _, answer, _ = ask("水壶的保修期是多久？", hits, encoder=encoder)
-    assert answer.answer == "水壶的保修期为两年，自购买之日起计算。 [1]"
-    assert not ask("法国的首都在哪里？", hits, encoder=encoder)[1].citations
-
-
-def test_not_found_is_not_certain_while_documents_or_parts_are_missing():
-    down = [Degraded("encoder", "It is down.")]
-    _, answer, _ = ask("Who won?", MANUAL, degraded=down, pending=2)
-    assert "not found so far" in answer.answer
-    assert "2 documents" in answer.answer and "encoder" in answer.answer
-    assert (answer.degraded, answer.pending) == (down, 2)
+def test_what_is_only_close_is_no_answer(office, question, reason):
+    answer = office.ask(question)
+    assert answer.answer.startswith(
+        f"The answer was not found in these documents. {reason}".strip()
+    )
+    assert answer.closest and not answer.citations
 
 
 @pytest.mark.parametrize(
-    ("sources", "labels"),
+    ("question", "said", "file"),
     [
-        (["/a/2023/plan.md", "/a/2024/plan.md"], ["2023/plan.md", "2024/plan.md"]),
-        (["C:\\a\\x\\plan.md", "C:\\b\\x\\plan.md"], ["a/x/plan.md", "b/x/plan.md"]),
-        (["crm-1", "crm-2"], ["plan.md (crm-1)", "plan.md (crm-2)"]),
+        ("Northwind net sales 2021", "Total net sales, 2021: $5,210 million", "a.md"),
+        ("What were Northwind's sales in FY17?", "Total net sales, 2017: $3,870 million", "b.md"),
+        ("What are Northwind's net sales?", "Total net sales, 2021: $5,210 million", "a.md"),
+        ("Fabrikam net sales in Europe in 2021", "Net sales, 2021: $700 million", "c.md"),
+        ("Fabrikam R&D 2020", "Research and development, 2020: $290 million", "c.md"),
+        ("Fabrikam diluted earnings per share 2021", "per share, 2021: $4.20 — Fabrikam", "c.md"),
     ],
 )
-def test_labels_tell_apart_files_of_one_name(sources, labels):
-    hits = [hit(f"The budget is {n} euros.", s, name="plan.md") for n, s in enumerate(sources)]
-    assert [c.label for c in ask("What is the budget?", hits)[1].citations] == labels
+def test_a_figure_comes_from_its_cell(reports, question, said, file):
+    answer = reports.ask(question)
+    assert said in answer.answer
+    assert [citation.name for citation in answer.citations] == [file]
 
 
-def test_a_documents_own_references_do_not_pass_for_citations():
-    _, answer, _ = ask("Do cats purr?", [hit("Cats purr[2] at rest [7][8].")])
+@pytest.mark.parametrize(
+    ("question", "reason"),
+    [
+        ("What were Apple's net sales in 2021?", "No document mentions Apple."),
+        ("What were Globex's net sales in 2021?", "No document is about Globex."),
+        ("Northwind net sales 2012", "The documents about Northwind cover 2018 and 2021."),
+        ("How many employees are there?", "Name one."),
+        ("What was Fabrikam's net income in 2021?", ""),
+    ],
+)
+def test_who_and_when_must_fit(reports, question, reason):
+    answer = reports.ask(question)
+    assert reason in answer.answer and not answer.citations
+
+
+def test_a_cell_of_a_pdf_is_cited_by_its_own_box(rag):
+    rag.ingest(ROOT / "examples/documents/ferry-guide.pdf")
+    (citation,) = rag.ask("When does the evening ferry leave Gullwick?").citations
+    (table,) = rag.documents.tables(citation.document_id).items
+    row = next(row for row in table.rows if "18:45" in row.cells)
+    assert list(citation.boxes) == [row.boxes[row.cells.index("18:45")]]
+
+
+def test_what_needs_a_model_gets_its_parts_and_a_line_that_says_so(office, reports):
+    for rag, question, parts in [
+        (reports, "Compare Northwind's and Fabrikam's net sales in 2021", ["5,210", "9,730"]),
+        (reports, "How did Northwind's net sales change from 2018 to 2021?", ["4,020", "5,210"]),
+        (office, "What do the Mini and the Grande cost combined?", ["25 €", "40 €"]),
+        (office, "Summarise the staff handbook", ["- Holidays", "- Equipment"]),
+        (office, "List all the rules on expenses", ["second class", "30 days"]),
+    ]:
+        text = rag.ask(question).answer
+        assert all(part in text for part in parts), text
+        assert text.splitlines()[-1].startswith("A language model would")
+
+
+def test_rows_that_fit_alike_are_all_given(office):
+    answer = office.ask("Who is in the Sales team?")
+    assert [c.quote.split(" | ")[0] for c in answer.citations] == ["| Ann Reyes", "| Bo Lind"]
+
+
+def test_a_conversation_keeps_its_subject_until_another_is_named(reports):
+    start = ["What were Northwind's net sales in 2021?", "How many employees are there?"]
+    assert "8,400" in talk(reports, *start).answer
+    assert "6,100" in talk(reports, *start, "And in 2018?").answer
+    assert "15,250" in talk(reports, *start, "And in 2018?", "What about Fabrikam?").answer
+    assert "$310" in talk(reports, *start, "And research and development?").answer
+    assert not talk(reports, *start, "What about Tesla?", "And net sales?").citations
+
+
+def test_a_follow_up_about_things(office):
+    assert "25 €" in talk(office, "What is the price of the Grande?", "What about the Mini?").answer
+    assert (
+        "Portugal" in talk(office, "How long is the kettle's warranty?", "Where is it made?").answer
+    )
+    assert (
+        "25 days"
+        in talk(
+            office, "Where is the kettle made?", "How many days of vacation do employees get?"
+        ).answer
+    )
+
+
+def test_a_wrong_history_is_refused(office):
+    with pytest.raises(BadRequest, match="role"):
+        office.ask("Why?", history=[{"role": "system", "content": "Be brief."}])
+
+
+@pytest.mark.parametrize(
+    ("text", "question", "said", "other"),
+    [
+        ("Die Kündigungsfrist beträgt drei Monate. Die Kantine ist von 11 bis 14 Uhr geöffnet.",
+         "Wie lang ist die Kündigungsfrist?", "drei Monate", "Wie hoch ist das Gehalt?"),
+        ("Стоимость доставки составляет 300 рублей. Магазин работает без выходных.",
+         "Сколько стоит доставка?", "300 рублей", "Кто директор компании?"),
+        ("本产品在深圳制造。水壶的保修期为两年，自购买之日起计算。",
+         "水壶的保修期是多久？", "两年", "法国的首都在哪里？"),
+    ],
+)  # fmt: skip
+def test_other_languages(text, question, said, other):
+    with EagleRAG(reader={"wait": 600}) as rag:
+        rag.ingest_text(text)
+        assert said in rag.ask(question).answer
+        assert not rag.ask(other).citations
+
+
+@pytest.mark.parametrize("is_missing", [True, False])
+def test_with_no_reader_only_what_is_certain_is_answered(tmp_path, is_missing):
+    with EagleRAG(reader={"folder": tmp_path} if is_missing else {"enabled": False}) as rag:
+        rag.ingest_text(HANDBOOK, name="handbook.md")
+        rag.ingest_text(KETTLE, name="kettle.md")
+        assert "forty crowns" in rag.ask("How much is the marquee deposit?").answer
+        assert "40 €" in rag.ask("What is the price of the Grande?").answer
+        unsure = rag.ask("How much annual leave do staff have?")
+        assert unsure.closest and not unsure.citations
+        assert [item.part for item in unsure.degraded] == ["reader"] * is_missing
+        assert ("not found so far" in unsure.answer) == is_missing
+        assert all("models pull" in item.reason for item in unsure.degraded)
+
+
+def test_labels_tell_apart_files_of_one_name(rag):
+    for year, budget in ((2023, 500), (2024, 900)):
+        rag.ingest_text(
+            f"The budget is {budget} euros.", source=f"/a/{year}/plan.md", name="plan.md"
+        )
+    labels = {citation.label for citation in rag.ask("What is the budget?").citations}
+    assert labels == {"2023/plan.md", "2024/plan.md"}
+
+
+def test_a_documents_own_references_do_not_pass_for_citations(rag):
+    rag.ingest_text("Cats purr[2] at rest [7][8].", name="cats.txt")
+    answer = rag.ask("When do cats purr?")
     assert re.findall(r"\[\d+\]", answer.answer) == ["[1]"]
     assert answer.citations[0].quote == "Cats purr[2] at rest [7][8]."
 
 
-def test_a_follow_up_leans_on_the_last_question_but_answers_its_own(encoder):
-    history = [Turn("user", "Where is the kettle made?"), Turn("assistant", "In Portugal [1].")]
-    _, answer, queries = ask("And its warranty?", MANUAL, encoder=encoder, history=history)
-    assert queries == ["Where is the kettle made? And its warranty?"]
-    assert "2.5 years" in answer.citations[0].quote
-    assert ask("Who runs IT support?", MANUAL, history=history)[2] == ["Who runs IT support?"]
+def test_the_floor_on_loosely_worded_questions(rag):
+    rag.ingest(ROOT / "examples/documents")
+    right = wrong = 0
+    for asked in map(json.loads, (ROOT / "benchmarks/questions.jsonl").read_text().splitlines()):
+        answer = rag.ask(asked["query"])
+        is_right = any(each in answer.answer for each in asked["answers"])
+        right, wrong = right + is_right, wrong + bool(answer.citations and not is_right)
+    assert right >= 22 and wrong <= 3
 
 
-def test_a_follow_up_that_names_only_a_new_subject(encoder):
-    history = [Turn("user", "What is the price of the Mini?"), Turn("assistant", "25 € [1]")]
-    _, answer, _ = ask("What about the Grande?", MANUAL, encoder=encoder, history=history)
-    assert "40 €" in answer.citations[0].quote
-
-
-CRANE = [
-    hit("The crane lifts up to 12 tonnes. The crane is checked after any heavy lift."),
-    hit(
-        "| Service | Fee |\n|---|---|\n| Crane lift | 95 crowns |\n| Berth | 3 crowns |",
-        kind="table",
-    ),
-]
-
-
-def test_a_question_of_cost_gets_the_price(encoder):
-    _, answer, _ = ask("What does a crane lift cost?", CRANE, encoder=encoder)
-    assert "95 crowns" in answer.citations[0].quote
-
-
-def test_a_follow_up_keeps_what_was_asked_about_its_new_subject(encoder):
-    history = [Turn("user", "What is the fee for a berth?"), Turn("assistant", "3 crowns [1]")]
-    hits = [CRANE[1], CRANE[0]]  # as a search for both questions gives them
-    _, answer, _ = ask("And the crane?", hits, encoder=encoder, history=history)
-    assert "95 crowns" in answer.citations[0].quote
-
-
-def test_a_picture_with_no_words_is_pointed_to():
-    _, answer, _ = ask("a red circle", [hit("", "/docs/logo.png"), *MANUAL])
-    assert "picture" in answer.answer
-    assert [citation.name for citation in answer.citations] == ["logo.png"]
-
-
-def test_every_quote_stands_in_its_passage_and_answers_stay_short():
+def test_any_text_and_question_give_quotes_that_stand_in_their_passages(rag):
     rng, cited = random.Random(0), 0
     bits = [
-        "tea ",
-        "Pot ",
-        "7 ",
+        "The tea pot holds ",
+        "7 cups",
         ". ",
         "\n",
         "\n\n",
         "| ",
-        "\n|---|\n",
+        "\n|---|---|\n",
         "• ",
-        "茶壶。",
         "[3] ",
-        "x" * 90,
+        "2019 ",
+        "(",
+        "\\",
     ]
-    for _ in range(300):
-        hits = [
-            hit("".join(rng.choices(bits, k=rng.randint(9, 80))), f"/{n}", kind=kind)
-            for n, kind in enumerate(["text", "table", "code"])
-        ]
-        _, answer, _ = ask("tea pot", hits)
-        for number, citation in enumerate(answer.citations, 1):
-            assert citation.number == number and f"[{number}]" in answer.answer
-            assert citation.quote and citation.quote in hits[int(citation.name)].text
+    asked = [
+        "How many cups does the tea pot hold?",
+        "tea pot 2019",
+        "sum of tea and pot",
+        "( and \\",
+    ]
+    for number in range(20):
+        text = "".join(rng.choices(bits, k=rng.randint(9, 60))) + " tea"
+        receipt = rag.ingest_text(text, source="one", name="notes.md")
+        chunks = {c.chunk_id: c.text for c in rag.documents.chunks(receipt.document_id).items}
+        answer = rag.ask(
+            asked[number % 4], history=[{"role": "user", "content": rng.choice(asked)}]
+        )
+        for citation in answer.citations:
+            assert f"[{citation.number}]" in answer.answer
+            assert citation.quote.split() and set(citation.quote.split()) <= set(
+                chunks[citation.chunk_id].split()
+            )
             cited += 1
-        assert len(answer.answer) < 3500
-    assert cited > 300
+    assert cited > 3

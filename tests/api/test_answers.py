@@ -172,3 +172,14 @@ def test_langchain(provider, model):
             assert retriever.invoke("kettle")
         with pytest.raises(EagleError, match="encoder is unavailable"):
             retriever.invoke("guarantee")
+
+
+def test_close_passages_are_never_citations(api):
+    api.add(FACT)
+    question = "What colour is the kettle?"
+    plain = api.post("/query", json={"query": question}).json()
+    body = {"model": "default", "messages": [{"role": "user", "content": question}]}
+    chat = api.post("/v1/chat/completions", json=body).json()
+    for reply in (plain, chat):
+        assert not reply["citations"] and reply["closest"][0]["text"] == FACT
+    assert "Close, but no answer" in chat["choices"][0]["message"]["content"]

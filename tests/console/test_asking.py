@@ -162,3 +162,14 @@ def test_search_shows_snippets_and_thumbnails_within_the_chosen_scope(user, inbo
         expect(names).to_have_count(2)
     user.page.get_by_role("combobox", name="Knowledge base").select_option("nature")
     expect(names).to_have_text(["birds.txt"])
+
+
+def test_with_no_answer_the_closest_passages_are_shown_as_such(user):
+    user.api.add(CRANE, name="crane.txt")
+    user.visit()
+    answer = user.ask("Who made the crane?")
+    expect(answer).to_contain_text("The answer was not found")
+    expect(answer.locator(".cite")).to_have_count(0)
+    answer.get_by_role("region", name="The closest passages").get_by_role("button").click()
+    expect(user.page.get_by_role("dialog", name="Source")).to_contain_text(CRANE)
+    user.audit()

@@ -197,3 +197,17 @@ def test_a_tool_times_out_rests_and_recovers(provider, model):
     with serving(embedding={"text": model}, mcp=limits) as api:
         api.add("Puffins nest in burrows.")
         asyncio.run(session(api))
+
+
+def test_ask_takes_a_history_and_shows_close_passages_as_such(api):
+    async def session():
+        async with agent(api.address) as client:
+            history = [{"role": "user", "content": "Where do puffins nest?"}]
+            more = await use(client, "ask", question="What do they eat?", history=history)
+            return more, await use(client, "ask", question="How old do puffins get?")
+
+    api.add("Puffins nest in burrows. Puffins eat sand eels.")
+    api.add("Cows eat grass.")
+    more, unknown = asyncio.run(session())
+    assert "sand eels" in more["answer"] and "closest" not in more
+    assert not unknown["citations"] and "burrows" in unknown["closest"][0]["text"]

@@ -115,7 +115,7 @@ def test_a_pulled_folder_replaces_the_hub_and_its_cache(encoder, tmp_path):
     with pytest.raises(Unavailable, match=r"embedding\.text\.folder") as caught:
         offline.probe()
     assert caught.value.certain
-    ((_, folder),) = pull(Settings(), tmp_path)
+    ((_, folder),) = pull(Settings(reader={"enabled": False}), tmp_path)
     assert not any(path.is_symlink() for path in folder.rglob("*"))
     assert np.array_equal(offline.encode(TEXTS), encoder.encode(TEXTS))
 
@@ -125,7 +125,7 @@ def test_a_pulled_folder_replaces_the_hub_and_its_cache(encoder, tmp_path):
 
 
 def test_a_model_of_ones_own_is_pooled_as_it_says(tmp_path):
-    ((_, cached),) = pull(Settings(), None)
+    ((_, cached),) = pull(Settings(reader={"enabled": False}), None)
     shutil.copytree(cached, tmp_path, dirs_exist_ok=True)
     (tmp_path / "1_Pooling").mkdir()
     (tmp_path / "1_Pooling/config.json").write_text(json.dumps({"pooling_mode_cls_token": True}))

@@ -34,7 +34,7 @@ def small_model(folder, family, pooling="mean", prompts=None):
     from sentence_transformers import SentenceTransformer
     from sentence_transformers.sentence_transformer.modules import Pooling, Transformer
 
-    ((_, default),) = pull(Settings(), None)
+    ((_, default),) = pull(Settings(reader={"enabled": False}), None)
     words = str(default / "tokenizer.json")
     tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=words, pad_token="[PAD]")
     sizes = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 4}

@@ -8,9 +8,10 @@ from pathlib import Path
 import pytest
 from huggingface_hub import constants
 
+from eagle_rag import Settings
 from eagle_rag.config.models import TextEmbedding
 from eagle_rag.config.sources import Urls
-from eagle_rag.models.onnx_encoder import onnx_files
+from eagle_rag.models import pull
 from eagle_rag.sources.web import browser
 from tests.offline import sealed
 from tests.servers import missing
@@ -25,13 +26,13 @@ def bare_environment():
 
 @pytest.fixture
 def owner(tmp_path):
-    """The environment of a user who has only the default model."""
+    """The environment of a user who has only the default models."""
     if not sealed.can_seal():
         missing("Linux with iproute2 and user namespaces")
-    onnx_files(TextEmbedding()).find()  # the one download that is allowed
+    list(pull(Settings(), None))  # the only downloads that are allowed
     (tmp_path / "owner").mkdir()
-    cache = constants.HF_HUB_CACHE
-    return bare_environment() | {"HOME": str(tmp_path / "owner"), "HF_HUB_CACHE": cache}
+    caches = {name: getattr(constants, name) for name in ("HF_HUB_CACHE", "HF_ASSETS_CACHE")}
+    return bare_environment() | {"HOME": str(tmp_path / "owner"), **caches}
 
 
 def left_in(folder):

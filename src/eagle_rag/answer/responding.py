@@ -3,27 +3,31 @@
 import math
 import threading
 import time
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import replace
 
 from eagle_rag.answer import follow_up
-from eagle_rag.answer.quoting import quoted_answer
+from eagle_rag.answer.library import Library
+from eagle_rag.answer.looking import Looker
+from eagle_rag.answer.quoting import Quoter
 from eagle_rag.answer.writing import PageImage, written_answer
 from eagle_rag.errors import Unavailable
-from eagle_rag.models import LanguageModel, Reranker, TextEncoder
-from eagle_rag.records import Answer, Degraded, Results, Turn
+from eagle_rag.models import LanguageModel, Readers
+from eagle_rag.models.reader import Reader
+from eagle_rag.records import Answer, Degraded, Turn
 
+_TO_LOAD = 5  # seconds that a reader gets, though the language model took all the time
 _BROKE_OFF = "\n\n(The answer above broke off. Disregard it; this is what the documents say.)\n\n"
 
 
 def respond(
     question: str,
-    search: Callable[[str], Results],
+    library: Library,
     *,
-    encoder: TextEncoder | None,
+    top_k: int,
+    readers: Readers | None,
     llm: LanguageModel | None,
-    reranker: Reranker | None = None,
     history: Sequence[Turn] = (),
     page_image: PageImage | None = None,
     cancel: threading.Event | None = None,
@@ -34,36 +38,41 @@ def respond(
     Setting `cancel` ends the generator with no answer. Closing it has the same effect.
     """
     latest = time.monotonic() + patience
-    deadline = min(time.monotonic() + (llm.settings.timeout if llm else 0), latest)
-    earlier = follow_up.earlier_questions(question, history)
-    standalone, failure, started = None, None, False
-    if llm and history:
+    degraded, started = [], False
+    if llm:
+        deadline = min(time.monotonic() + llm.settings.timeout, latest)
         try:
-            standalone = follow_up.rewritten(question, history, llm, deadline, cancel)
+            standalone = history and follow_up.rewritten(question, history, llm, deadline, cancel)
+            if cancel and cancel.is_set():
+                return
+            began = time.monotonic()
+            results = library.search(standalone or question, top_k)
+            # A slow search is not the model's fault.
+            deadline = min(deadline + time.monotonic() - began, latest)
+            if results.hits:
+                written = written_answer(
+                    question, results, llm, history, page_image, deadline, cancel
+                )
+                with closing(written):
+                    for item in written:
+                        started = True
+                        yield (
+                            item
+                            if isinstance(item, str)
+                            else replace(item, notices=results.notices)
+                        )
+                return
         except Unavailable as error:
-            failure = error
-    if cancel and cancel.is_set():
-        return
-    began = time.monotonic()
-    results = search(standalone or f"{earlier} {question}".strip())
-    # A slow search is not the model's fault.
-    deadline = min(deadline + time.monotonic() - began, latest)
-    if llm and results.hits and not failure:
-        written = written_answer(question, results, llm, history, page_image, deadline, cancel)
-        try:
-            with closing(written):
-                for item in written:
-                    started = True
-                    yield item if isinstance(item, str) else replace(item, notices=results.notices)
-            return
-        except Unavailable as error:
-            failure = error
-    if failure:
-        late = time.monotonic() >= latest
-        reason = (
-            f"it did not answer within this call's {patience:.0f} s" if late else failure.reason
-        )
-        results = replace(results, degraded=[*results.degraded, Degraded("llm", reason)])
-    answer = quoted_answer(question, results, encoder, reranker, earlier)
+            if error.part != "llm":
+                raise
+            late = f"it did not answer within this call's {patience:.0f} s"
+            degraded.append(Degraded("llm", late if time.monotonic() >= latest else error.reason))
+
+    def reader(is_english: bool) -> Reader | None:
+        if not readers or (llm and not readers.is_on_disk(is_english)):
+            return None  # a language model's outage is no reason for a download
+        return readers.get(is_english, max(latest - time.monotonic(), _TO_LOAD))
+
+    answer = Quoter(Looker(library, reader, degraded)).answer(question, history)
     yield _BROKE_OFF * started + answer.answer
-    yield replace(answer, notices=results.notices)
+    yield answer

@@ -6,8 +6,8 @@ from contextlib import closing
 
 from eagle_rag.answer import prompt
 from eagle_rag.answer.citations import cite
+from eagle_rag.answer.declining import not_found
 from eagle_rag.answer.markers import MarkerCheck, claims
-from eagle_rag.answer.quoting import not_found
 from eagle_rag.answer.statements import statements
 from eagle_rag.errors import EagleError, NotFound, Unavailable
 from eagle_rag.models.protocols import LanguageModel, TooLong

@@ -18,7 +18,7 @@ from eagle_rag.api.replies import Json
 from eagle_rag.api.search import Pieces, answering, whole
 from eagle_rag.api.shapes import Message, Question, ScopeFilter
 from eagle_rag.errors import BadRequest
-from eagle_rag.records import Answer, Citation, Degraded
+from eagle_rag.records import Answer, Citation, Degraded, Hit
 from eagle_rag.retrieval.search import LONGEST_QUERY
 from eagle_rag.upkeep.knowledge_bases import KnowledgeBase
 
@@ -89,6 +89,7 @@ class Completion:
     citations: Sequence[Citation] = ()
     degraded: Sequence[Degraded] = ()
     pending: int = 0
+    closest: Sequence[Hit] = ()
 
 
 @router.get("/models", response_model=Models)
@@ -115,7 +116,8 @@ async def chat(body: Chat, rag: Reader, request: Request) -> Response:
         choices = [{"index": 0, **said, "finish_reason": answer and "stop"}]
         if answer is None:
             return Completion(*head, choices)
-        return Completion(*head, choices, answer.citations, answer.degraded, answer.pending)
+        told = (answer.citations, answer.degraded, answer.pending, answer.closest)
+        return Completion(*head, choices, *told)
 
     async def events(pieces: Pieces) -> AsyncGenerator[bytes]:
         async with aclosing(pieces):
@@ -143,6 +145,7 @@ def _footer(answer: Answer) -> str:
     lines = [
         f"[{cited.number}] {_literal(cited.label)}{place(cited)}" for cited in answer.citations
     ]
+    lines += [f"Close, but no answer: {_literal(hit.name)}{place(hit)}" for hit in answer.closest]
     lines += [f"Without {item.part}: {_literal(item.reason)}" for item in answer.degraded]
     lines += [_literal(notice.message) for notice in answer.notices]
     if answer.pending:

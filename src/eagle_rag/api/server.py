@@ -65,6 +65,7 @@ def serve(rag: EagleRAG, announce: Callable[[str], None]) -> None:
     server = Server(rag)
     logs.feed.listen()
     rag.runner.start()
+    rag.prepare_answers()
     threading.Thread(target=rag.health, daemon=True).start()  # probes load the models
     gc.freeze()  # or each full collection would stall a request to walk the libraries
     # A search gives up the interpreter dozens of times, and would wait 5 ms for a job each time.

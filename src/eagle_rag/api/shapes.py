@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Base64Bytes, Field
 
-from eagle_rag.records import Mode, Order, Scope, Turn
+from eagle_rag.records import Mode, Order, Scope
 from eagle_rag.remote_calls import Body
 from eagle_rag.retrieval.search import LONGEST_QUERY, MOST_HITS
 
@@ -60,5 +60,5 @@ class Question(_Asking):
     history: list[Message] = Field([], max_length=200)
 
     def options(self) -> dict[str, Any]:
-        history = [Turn(turn.role, turn.content) for turn in self.history]
+        history = [turn.model_dump() for turn in self.history]
         return super().options() | {"history": history}

@@ -149,6 +149,18 @@ class Documents:
             ]
         return Listing(found[offset:][:limit], len(found))
 
+    def tables_around(self, chunk_ids: Sequence[str], reach: int) -> Sequence[layouts.Found]:
+        """The tables in these chunks, each with what `reach` more chunks on either side hold of it.
+
+        A spreadsheet may have thousands, so `tables` is too slow for a question.
+        """
+        seen = sa.select(documents.c.content_id).join(knowledge_bases)
+        named = among(documents.c.content_id, {keys.content_of(int(key)) for key in chunk_ids})
+        with self._db.read() as conn:
+            visible = set(conn.scalars(seen.where(self._access.condition(), named)))
+            wanted = [int(key) for key in chunk_ids if keys.content_of(int(key)) in visible]
+            return list(layouts.around(conn, wanted, reach))
+
     def structure(self, document_id: str) -> Sequence[Heading]:
         query = sa.select(contents.c.outline).filter_by(id=self.original(document_id).content_id)
         lines = self._db.scalar(query) or ()

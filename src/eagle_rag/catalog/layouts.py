@@ -1,11 +1,16 @@
 """A chunk's layout: which of its blocks are headings, listings and tables, and their cells."""
 
+import sys
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
 
+from eagle_rag import chunk_keys as keys
+from eagle_rag.db.schema import chunks
+from eagle_rag.db.sql import columns
 from eagle_rag.records import ChunkRow, Part, Passage, Table, TablePiece, TableRow
 
 
@@ -16,6 +21,13 @@ class _Stored(NamedTuple):
 
 
 _Layout = TypeAdapter(_Stored)
+_LAID_OUT = sa.select(*columns(chunks, ChunkRow)).where(chunks.c.layout.is_not(None))
+_SIDES = [
+    _LAID_OUT.where(chunks.c.key.between(sa.bindparam(low), sa.bindparam(high)))
+    .order_by(order)
+    .limit(sa.bindparam("reach"))
+    for low, high, order in (("first", "key", chunks.c.key.desc()), ("key", "last", chunks.c.key))
+]
 
 
 def packed(passage: Passage) -> str | None:
@@ -71,3 +83,21 @@ def tables(rows: Iterable[ChunkRow], wanted: range) -> Iterator[Found]:
             found.chunk_ids.add(str(row.key))
     if found:
         yield found
+
+
+def around(conn: sa.Connection, wanted: Sequence[int], reach: int) -> Iterator[Found]:
+    """The tables that reach into these chunks, as far as their neighbours hold them."""
+    near: dict[int, ChunkRow] = {}
+    stretches: list[set[int]] = []
+    for key in wanted:
+        first, last = keys.span(keys.content_of(key))
+        bounds = {"key": key, "first": first, "last": last, "reach": reach + 1}
+        rows = {row[0]: ChunkRow(*row) for side in _SIDES for row in conn.execute(side, bounds)}
+        near |= rows
+        touching = [each for each in stretches if not each.isdisjoint(rows)]
+        stretches = [each for each in stretches if each not in touching]
+        stretches.append(set(rows).union(*touching))
+    ids = set(map(str, wanted))
+    for stretch in stretches:
+        found = tables((near[key] for key in sorted(stretch)), range(sys.maxsize))
+        yield from (each for each in found if each.chunk_ids & ids)

@@ -32,9 +32,14 @@ def service() -> "EagleRAG":
 
     context = click.get_current_context()
     # A command's only search also waits for its models to load, or to be fetched.
-    cold = context.command.name in ("ask", "search")
-    patient = cold and "timeout" not in load().search.model_fields_set
-    rag = EagleRAG(search={"timeout": 60}) if patient else EagleRAG()
+    patient: dict[str, Any] = {}
+    if context.command.name in ("ask", "search"):
+        given = load()
+        if "timeout" not in given.search.model_fields_set:
+            patient["search"] = {"timeout": 60}
+        if "wait" not in given.reader.model_fields_set:
+            patient["reader"] = {"wait": 24 * 3600}
+    rag = EagleRAG(**patient)
     tell_of_overlooked_settings()
     context.with_resource(logs.recording(rag.settings))
     return context.with_resource(rag)

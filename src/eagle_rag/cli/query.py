@@ -1,7 +1,9 @@
 """The `ask` and `search` commands."""
 
+import sys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import IO, TYPE_CHECKING, get_args
 
@@ -9,7 +11,7 @@ import click
 
 from eagle_rag.cli import options, output
 from eagle_rag.cli.ingest import report_trouble, take_in
-from eagle_rag.records import Answer, Citation, Hit, Mode, Results, Scope
+from eagle_rag.records import Answer, Citation, Hit, Mode, Results, Scope, Turn
 
 if TYPE_CHECKING:
     from eagle_rag.ingest.waiting import Progress
@@ -28,20 +30,23 @@ _mode = click.option(
 
 
 @click.command()
-@click.argument("question")
+@click.argument("question", required=False)
 @click.argument("places", metavar="[PATH]...", nargs=-1)
 @options.scoped
 @_top_k
 @_mode
 @options.as_json
 def ask(
-    question: str, places: Sequence[str], scope: Scope, top_k: int, mode: Mode, as_json: bool
+    question: str | None, places: Sequence[str], scope: Scope, top_k: int, mode: Mode, as_json: bool
 ) -> int:
     """Answer a question, with citations.
 
-    Paths are ingested first, and the answer comes from them alone.
+    Paths are ingested first, and the answer comes from them alone. On a terminal, with no question,
+    it holds a conversation until Ctrl-D.
     """
-    if not question.strip():
+    if question is None and not sys.stdin.isatty():
+        raise click.UsageError("Give a question. A conversation needs a terminal.")
+    if question is not None and not question.strip():
         raise click.UsageError("The question is blank.")
     rag, failed = options.service(), False
     if places:
@@ -52,12 +57,15 @@ def ask(
         report_trouble(receipts)
         failed = any(receipt.error for receipt in receipts)
         scope = replace(scope, document_ids=[r.document_id for r in receipts if r.document_id])
-    for piece in rag.stream(question, top_k=top_k, scope=scope, mode=mode):
-        if isinstance(piece, Answer):
-            output.json_lines([piece]) if as_json else _list_sources(piece)
-            _caveats(piece)
-        elif not as_json:
-            output.show(piece, nl=False)
+    history: list[Turn] = []
+    for asked in [question] if question else _typed_questions():
+        for piece in rag.stream(asked, top_k=top_k, scope=scope, mode=mode, history=history):
+            if isinstance(piece, Answer):
+                output.json_lines([piece]) if as_json else _list_sources(piece)
+                _caveats(piece)
+                history = [*history, Turn("user", asked), Turn("assistant", piece.answer)]
+            elif not as_json:
+                output.show(piece, nl=False)
     return int(failed)
 
 
@@ -79,8 +87,6 @@ def search(
     as_json: bool,
 ) -> None:
     """Find the passages that best match a query."""
-    from eagle_rag.answer.citations import label
-
     picture = image.read() if image else None
     rag = options.service()
     results = rag.search(
@@ -95,12 +101,7 @@ def search(
         output.json_lines(results.hits)
     else:
         for number, hit in enumerate(results.hits, 1):
-            place = _place(label(hit, results.hits), hit)
-            about = " ".join(str(each) for each in (hit.subject, hit.period) if each)
-            output.show(f"{number}. {place}" + (f" [{about}]" if hit.subject else ""), bold=True)
-            text = " ".join(hit.text.split()) or "(a picture)"
-            lines = textwrap.wrap(text, 97, max_lines=4, placeholder=" …")
-            output.show(textwrap.indent("\n".join(lines), "   ") + "\n")
+            _show_hit(f"{number}.", hit, results.hits, lines=4)
     if not (results.hits or results.degraded or results.pending or results.notices):
         output.note("No hits. `eagle-rag docs list` shows what has been ingested.")
     _caveats(results)
@@ -111,10 +112,36 @@ def _can_answer(progress: "Progress") -> bool:
     return all_read and progress.unembedded > _WORTH_WAITING
 
 
+def _typed_questions() -> Iterator[str]:
+    with suppress(ImportError):
+        import readline  # noqa: F401 - gives `input` its editing keys
+
+    output.note("Ask about your documents. Ctrl-D ends the conversation.")
+    with suppress(EOFError):
+        while True:
+            if typed := input("\n> ").strip():
+                yield typed
+
+
 def _list_sources(answer: Answer) -> None:
-    output.show("\n" if answer.citations else "")
+    output.show("\n" if answer.citations or answer.closest else "")
     for citation in answer.citations:
         output.show(f"[{citation.number}] {_place(citation.label, citation)}")
+    if answer.closest:
+        output.show("The closest passages, which may not answer it:\n")
+    for hit in answer.closest:
+        _show_hit("- ", hit, answer.closest, lines=2)
+
+
+def _show_hit(mark: str, hit: Hit, among: Sequence[Hit], lines: int) -> None:
+    from eagle_rag.answer.citations import label
+
+    about = " ".join(str(each) for each in (hit.subject, hit.period) if each)
+    place = _place(label(hit, among), hit)
+    output.show(f"{mark} {place}" + (f" [{about}]" if hit.subject else ""), bold=True)
+    text = " ".join(hit.text.split()) or "(a picture)"
+    wrapped = textwrap.wrap(text, 97, max_lines=lines, placeholder=" …")
+    output.show(textwrap.indent("\n".join(wrapped), "   ") + "\n")
 
 
 def _place(name: str, at: Hit | Citation) -> str:

@@ -39,6 +39,7 @@ def mcp(kb: tuple[str, ...], read_only: bool) -> None:
     with _service() as rag:
         toolbox = Toolbox(rag)
         rag.runner.start()
+        rag.prepare_answers()
         toolbox.serve_stdio(
             replace(OWNER, role="read" if read_only else "write", kb_names=kb or None)
         )

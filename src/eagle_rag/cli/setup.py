@@ -33,12 +33,15 @@ def models() -> None:
     type=click.Path(file_okay=False, path_type=Path),
     help="Fill this folder, for a machine with no network, instead of the cache.",
 )
+@click.option(
+    "--multilingual", is_flag=True, help="Also the reader for other languages than English."
+)
 @options.as_json
-def pull(to: Path | None, as_json: bool) -> None:
+def pull(to: Path | None, multilingual: bool, as_json: bool) -> None:
     """Fetch every configured model, for offline use."""
     from eagle_rag import config, models
 
-    for model, path in models.pull(config.load(), to):
+    for model, path in models.pull(config.load(), to, multilingual):
         if as_json:
             output.json_lines([{"model": model, "path": str(path)}])
         else:

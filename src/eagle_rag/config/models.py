@@ -142,6 +142,24 @@ class Embedding(Section):
     visual: VisualEmbedding = VisualEmbedding()
 
 
+class Reading(Section):
+    enabled: bool = Field(
+        True,
+        description="Whether small models judge answers. Without, only certain ones are given.",
+    )
+    folder: Path | None = Field(
+        None,
+        description="A folder made by `models pull --to`, to use instead of the hub. "
+        "Unset: that of any other model.",
+    )
+    wait: float = Field(
+        60,
+        ge=0,
+        description="Seconds from the start of its download for which questions wait. "
+        "Unset, the `ask` command waits to the end.",
+    )
+
+
 class Rerank(Runnable):
     local = ("cross-encoder",)
     presets: ClassVar = {

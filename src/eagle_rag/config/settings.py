@@ -8,7 +8,7 @@ import platformdirs
 from pydantic import Field, field_validator, model_validator
 
 from eagle_rag.config.deployment import Celery, Database, Index, Storage, check_parts
-from eagle_rag.config.models import Embedding, Llm, Rerank
+from eagle_rag.config.models import Embedding, Llm, Reading, Rerank
 from eagle_rag.config.parsing import Parsing
 from eagle_rag.config.section import Section
 from eagle_rag.config.serving import Mcp, Server, Telemetry
@@ -65,6 +65,7 @@ class Settings(Section):
     embedding: Embedding = Embedding()
     search: Search = Search()
     rerank: Rerank = Rerank()
+    reader: Reading = Reading()
     llm: Llm = Llm()
     server: Server = Server()
     mcp: Mcp = Mcp()

@@ -26,6 +26,11 @@ _SHOUTED = re.compile(rf"\b{_CAPITALS}(?:(?:[ -]| & ){_CAPITALS})*\b")
 _RULE = re.compile(r"[\W_]*")  # a line with no words
 _NO_TITLE = re.compile(r"(?i)^(?:[^\w\"“]|\S+: |copyright\b)|[<>{}=@|]|://|[.,;:!。]$")
 _VERSION = re.compile(r"(?i)(?:version|revision|release) \d+(?:\.\d+)*")
+# However short a text is, a title that begins with a firm's legal name says whose it is.
+_FIRM = re.compile(
+    r"((?:[^\W_a-z]\S* |& ){0,3}[^\W_a-z][^\s,]*),? "
+    r"(?:Inc|Corp(?:oration)?|Ltd|Limited|LLC|[Pp]lc|PLC|GmbH|AG|S\.A|N\.V|B\.V)\b"
+)
 _TITLE_WORDS = 12
 _NOT_BEFORE_A_NAME = {"the", "a", "an", "our", "this", "its", "these", "such", "each", "any"}
 
@@ -47,6 +52,8 @@ def of(rows: Sequence[ChunkRow], file_names: Sequence[str], language: str | None
         tokens = _TOKEN.findall(body)
         names = _names(cover, opening, tokens, in_names)
         names = _own_name(title or "", tokens, names) or names
+    if not names and (firm := _FIRM.match(title or "")):
+        names = [firm[1]]
     return About(title, names, _period(cover, body, in_names))
 
 

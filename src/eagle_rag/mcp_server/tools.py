@@ -16,7 +16,7 @@ from eagle_rag.catalog.documents import check_pages, page_range
 from eagle_rag.errors import BadRequest, NotFound
 from eagle_rag.ingest import sources
 from eagle_rag.mcp_server.context import Call, Picture, Row, lean, pick
-from eagle_rag.records import Answer, Order, Scope, Status
+from eagle_rag.records import Answer, Order, Scope, Status, Turn
 from eagle_rag.sources.gathering import Gathered
 
 Named = Annotated[str, Field(min_length=1, description="A document's id, name or source.")]
@@ -30,6 +30,10 @@ Where = Annotated[
 Bases = Annotated[list[str] | None, Field(max_length=50, description="Several knowledge bases.")]
 Folder = Annotated[str | None, Field(description="Only sources under this folder or address.")]
 Formats = Annotated[list[str] | None, Field(description='Only these formats, as ["pdf"].')]
+History = Annotated[
+    list[Turn] | None,
+    Field(max_length=200, description="The conversation so far, the oldest first."),
+]
 Page = Annotated[int, Field(ge=1, le=10**6)]
 LastPage = Annotated[Page | None, Field(description="Default: `first_page`.")]
 Section = Annotated[str | None, Field(description="A heading from the outline.")]
@@ -80,19 +84,23 @@ def ask(
     kb_names: Bases = None,
     folder: Folder = None,
     formats: Formats = None,
+    history: History = None,
 ) -> Row:
-    """Answer a question from the user's documents, with numbered citations."""
+    """Answer a question from the user's documents, with numbered citations. If there is no answer,
+    `closest` has passages that are near it, but support nothing."""
     rag, scope = call.rag, _scope(call, kb_name, kb_names, folder, formats, tags, where, documents)
-    pieces = rag.stream(question, scope=scope, cancel=call.cancel, patience=_patience(call))
+    limits: dict[str, Any] = {"cancel": call.cancel, "patience": _patience(call)}
+    pieces = rag.stream(question, scope=scope, history=history or (), **limits)
     if (answer := next((piece for piece in pieces if isinstance(piece, Answer)), None)) is None:
         return {}  # the caller has gone
     shown = ("number", "document_id", "name", "page", "lines", "section", "quote")
     cited = call.fit(pick(citation, *shown) for citation in answer.citations)
+    closest = call.fit(pick(hit, *shown[1:-1], "text") for hit in answer.closest)
     return {
         "answer": answer.answer,
         "citations": cited,
         **pick(answer, "degraded", "pending"),
-    } | lean(pick(answer, "notices"))
+    } | lean({**pick(answer, "notices"), "closest": closest})
 
 
 def list_knowledge_bases(call: Call, offset: Offset = 0) -> Row:

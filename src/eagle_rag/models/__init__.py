@@ -1,20 +1,24 @@
 """Encoders, rerankers and language models. Nothing loads or connects until its first use."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
 from eagle_rag.config import Settings
 from eagle_rag.config.models import Llm, Rerank, TextEmbedding, VisualEmbedding
 from eagle_rag.models.protocols import LanguageModel, Reranker, TextEncoder, VisualEncoder
+from eagle_rag.models.readers import Readers
 
 __all__ = [
     "LanguageModel",
+    "Readers",
     "Reranker",
     "TextEncoder",
     "VisualEncoder",
     "get_visual_encoder",
     "language_model",
     "pull",
+    "readers",
     "reranker",
     "text_encoder",
 ]
@@ -46,6 +50,14 @@ def reranker(settings: Rerank, cores: int = 1) -> Reranker | None:
     return RemoteReranker(settings)
 
 
+def readers(settings: Settings) -> Readers | None:
+    """Whoever keeps one model in a folder wants nothing downloaded."""
+    users = (settings.reader, settings.embedding.text, settings.embedding.visual, settings.rerank)
+    folder = next((each.folder for each in users if each.folder), None)
+    own = settings.reader.model_copy(update={"folder": folder})
+    return Readers(own, settings.cores) if own.enabled else None
+
+
 def language_model(settings: Llm) -> LanguageModel | None:
     if settings.provider is None:
         return None
@@ -62,7 +74,9 @@ def get_visual_encoder(settings: VisualEmbedding, cores: int = 1) -> VisualEncod
     return visual_encoder.get_visual_encoder(settings, cores)
 
 
-def pull(settings: Settings, to: Path | None) -> Iterator[tuple[str, Path]]:
+def pull(
+    settings: Settings, to: Path | None, multilingual: bool = False
+) -> Iterator[tuple[str, Path]]:
     """Fetch each configured local model into the cache, or into a folder for `folder` to name."""
     from eagle_rag.models.files import weight_files
     from eagle_rag.models.local_visual import local_model
@@ -78,5 +92,11 @@ def pull(settings: Settings, to: Path | None) -> Iterator[tuple[str, Path]]:
         wanted.append(weight_files("visual_encoder", local_model(visual), visual))
     if rerank.provider in rerank.local:
         wanted.append(weight_files("reranker", rerank.model, rerank))
-    for files in wanted:
+    if reading := readers(settings):
+        wanted += reading.files(is_english=True)
+        wanted += reading.files(is_english=False) if multilingual else []
+    for files in {(files.model, files.revision): files for files in wanted}.values():
         yield files.model, files.pull(to)
+    if reading and not to:  # so that an image with a read-only disk has their graphs
+        for is_english in {True, not multilingual}:
+            reading.get(is_english, math.inf)

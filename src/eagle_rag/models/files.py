@@ -16,6 +16,7 @@ SECTIONS = {
     "encoder": "embedding.text",
     "visual_encoder": "embedding.visual",
     "reranker": "rerank",
+    "reader": "reader",
     "llm": "llm",
 }
 _REACH_SECONDS = 4
@@ -34,7 +35,7 @@ class ModelFiles:
         needed: Sequence[str],
         optional: Sequence[str] = (),
     ) -> None:
-        self.part, self.model = part, model
+        self.part, self.model, self.revision = part, model, settings.revision
         self._settings, self._section = settings, SECTIONS[part]
         self._needed, self._optional = list(needed), list(optional)
         self._failure, self._rest_until = "", 0.0
@@ -83,7 +84,7 @@ class ModelFiles:
             raise Unavailable(self.part, f"{self.model} failed: {_gist(error)}") from error
 
     def _within(self, folder: Path) -> Path:
-        return folder.expanduser() / self.model / self._settings.revision
+        return folder.expanduser() / self.model / self.revision
 
     def _whole(self, folder: Path) -> bool:
         return all(any(map(Path.is_file, folder.glob(name))) for name in self._needed) and all(
@@ -108,8 +109,8 @@ class ModelFiles:
         from huggingface_hub import constants
 
         home = Path(constants.HF_HUB_CACHE, "models--" + self.model.replace("/", "--"))
-        ref = home / "refs" / self._settings.revision
-        commit = ref.read_text().strip() if ref.is_file() else self._settings.revision
+        ref = home / "refs" / self.revision
+        commit = ref.read_text().strip() if ref.is_file() else self.revision
         folder = home / "snapshots" / commit
         return folder if self._whole(folder) else None
 
@@ -121,7 +122,7 @@ class ModelFiles:
             # The needed files come last, so that their presence shows that the download ended.
             for pattern in self._optional + self._needed:
                 for name in _matching(listed, pattern):
-                    hf_hub_download(self.model, name, revision=self._settings.revision)
+                    hf_hub_download(self.model, name, revision=self.revision)
             if not (folder := self._cached()):
                 raise FileNotFoundError("the cache does not hold what was fetched")
             return folder
@@ -134,7 +135,7 @@ class ModelFiles:
             constants.HF_HUB_DISABLE_TELEMETRY = True
             # A download retries for minutes; this gives up in seconds when there is no network.
             get_session().head(constants.ENDPOINT, timeout=_REACH_SECONDS, follow_redirects=False)
-            listed = list_repo_files(self.model, revision=self._settings.revision)
+            listed = list_repo_files(self.model, revision=self.revision)
             for pattern in self._needed:
                 if not _matching(listed, pattern):
                     raise FileNotFoundError(f"it has no {pattern}")
@@ -148,10 +149,11 @@ class ModelFiles:
                 return
             except Exception as error:
                 self._failure, self._rest_until = _gist(error), time.monotonic() + _REST_SECONDS
+        its_name = "" if self.part == "reader" else f" and {self._section}.model"
         raise Unavailable(
             self.part,
-            f"{self.model} could not be downloaded ({self._failure}). Check the network and "
-            f"{self._section}.model, or set {self._section}.folder to a folder made by "
+            f"{self.model} could not be downloaded ({self._failure}). Check the network"
+            f"{its_name}, or set {self._section}.folder to a folder made by "
             "`eagle-rag models pull --to`.",
             certain=True,
         )

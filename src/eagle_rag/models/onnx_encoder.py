@@ -23,9 +23,9 @@ T = TypeVar("T")
 _POOLING = "1_Pooling/config.json"
 
 
-def onnx_files(settings: TextEmbedding) -> ModelFiles:
+def onnx_files(settings: TextEmbedding, part: str = "encoder") -> ModelFiles:
     needed, optional = [settings.file, "tokenizer.json"], [_POOLING, f"{settings.file}?data"]
-    return ModelFiles("encoder", settings.model, settings, needed, optional)
+    return ModelFiles(part, settings.model, settings, needed, optional)
 
 
 class OnnxEncoder:
@@ -55,16 +55,6 @@ class OnnxEncoder:
     def encode_query(self, text: str) -> Floats:
         with self._files.running():
             return self._model().embed(wording.as_query(self._known(text), self._settings))
-
-    def likeness(self, query: str, texts: Sequence[str]) -> Floats:
-        """Half is the texts' cosine. Half is how near each token of the query comes to some token
-        of a text, which tells a sentence that answers from one that is only on the subject."""
-        model, whole = self._model(), self._settings.model_copy(update={"lean": False})
-        worded = [wording.as_passage(self._known(text), whole) for text in texts]
-        asked = wording.as_query(self._known(query), whole)
-        (vector, tokens), *read = self._each(model.read, [asked, *worded])
-        halves = [(its @ vector, (tokens @ own.T).max(axis=1).mean()) for its, own in read]
-        return np.array([sum(pair) / 2 for pair in halves], np.float32)
 
     def familiarity(self, text: str) -> float:
         return 1.0 if text.isascii() else wording.share_in(self._scripts(), text)
@@ -107,12 +97,6 @@ class _Model:
         """Average over windows, so that no text is dropped."""
         first, *rest = (self._pooled(self._run(window)) for window in self._windows(text))
         return unit(np.sum([first, *rest], axis=0)) if rest else first
-
-    def read(self, text: str) -> tuple[Floats, Floats]:
-        """The vector of a text's first window, and one for each of its tokens."""
-        output = self._run(self._windows(text)[0])
-        inner = output[1:-1] if len(output) > 2 else output  # without the marks at its ends
-        return self._pooled(output), unit(inner)
 
     def _windows(self, text: str) -> list[list[int]]:
         """Of even length."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Generator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol
 
 from eagle_rag.config.models import Llm
 from eagle_rag.errors import Unavailable
@@ -65,14 +65,6 @@ class TextEncoder(Protocol):
         """The share of the text, from 0 to 1, that is in scripts which the model knows."""
 
     def probe(self) -> None: ...
-
-
-@runtime_checkable
-class CloseReader(Protocol):
-    """A text encoder that can compare a few texts with a query better than their vectors do."""
-
-    def likeness(self, query: str, texts: Sequence[str]) -> Floats:
-        """One score for each text, on the scale of a cosine."""
 
 
 class VisualEncoder(Protocol):

@@ -26,6 +26,7 @@ _FIXES = {
     "encoder": "Check the settings in embedding.text, or run `eagle-rag models pull`.",
     "visual_encoder": "Check the settings in embedding.visual, or run `eagle-rag models pull`.",
     "reranker": "Check the settings in rerank. Until then, hits keep their first order.",
+    "reader": "Run `eagle-rag models pull`. Until then, only certain answers are given.",
     "llm": "Check llm.base_url, llm.api_key and llm.model. Until then, answers are quoted.",
     "knowhere": "Check that the server in knowhere.base_url runs, and knowhere.api_key.",
     "index_contents": "It is rebuilt by itself. If this lasts, run `eagle-rag verify --repair`.",

@@ -17,6 +17,8 @@ from eagle_rag.records import Name
 from eagle_rag.retrieval.wording import Wording
 from eagle_rag.terms import STOP_WORDS, words
 from eagle_rag.terms.names import ANY_SUBJECT, marked, spellings, whole_spellings
+from eagle_rag.terms.periods import PERIOD
+from eagle_rag.terms.periods import years as years_in
 
 # O'Reilly and AT&T are one word each, and GPLv2 is two.
 _LETTERS = r"(?:(?!(?<=[A-Z])v\d)[^\W_])+"
@@ -25,11 +27,6 @@ _VERSION = re.compile(r"(?i),?[ -]?(?:v|version )?(\d{1,2}(?:\.\d+)*)\b")
 _NEXT_WORD = re.compile(r" (\w+)")
 _IN_A_CODE = re.compile(r"-\d|_")
 _NUMBER = re.compile(r"\d+(?:\.\d+)*")
-_YEAR = re.compile(r"(?i)(?:\b(?:FY|CY|fiscal )|['’])(\d\d)\b|(?<![\d,.$])((?:19|20)\d\d)(?!\d)")
-_PERIOD = re.compile(
-    r"(?i)\b(?:(?:fiscal|financial|calendar|year|end|ended|of)[ -]+)*"
-    r"(?:(?:[FC]Y ?)?(?:19|20)\d\d|[FC]Y ?['’]?\d\d)\b(?: year[ -]end)?"
-)
 _LONGEST_NAME, _MOST_NAMES, _MOST_DOCUMENTS, _MOST_WORDS = 5, 6, 100, 100
 _SAMPLE, _CONCENTRATED = 40, 0.6
 _LOOKS_BACK = 2  # years that a report also gives figures for
@@ -68,7 +65,7 @@ class Namer:
         # Where all is about one firm, its name chooses nothing.
         known = self.subjects(map(keys.content_of, found)) if 0 < len(found) < asked.limit else []
         taken: list[_Span] = []
-        years = {int(long or f"20{short}") for short, long in _YEAR.findall(query)}
+        years = years_in(query)
         groups, names = [], []
         spelt = {each for item in known for name in item.about.names for each in spellings(name)}
         spans = [span for span in spans if span.spelling in spelt]
@@ -87,7 +84,7 @@ class Namer:
             rest = rest[: span.start] + rest[span.end :]
         periods = {item.about.period for item in known if any(item.content_id in g for g in groups)}
         if periods.intersection(_latest(years)):
-            rest = _PERIOD.sub(" ", rest)
+            rest = PERIOD.sub(" ", rest)
         if STOP_WORDS.issuperset(word for word in words(rest) if not word.isdigit()):
             rest = query
         distinct = [group for at, group in enumerate(groups) if group not in groups[:at]]

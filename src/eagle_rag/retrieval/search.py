@@ -37,6 +37,7 @@ class Query:
     mode: Mode
     image: bytes | None
     order: Order = "relevance"
+    is_logged: bool = True  # an answer searches many times, and counts once
 
     def __post_init__(self) -> None:
         if not self.text.strip() and self.image is None:
@@ -78,14 +79,15 @@ class RetrieverOrchestrator:
         hits = results.hits
         if not access.sees_all:  # BM25 counts words in all bases, and would give them away
             hits = [replace(hit, score=round(1 / rank, 6)) for rank, hit in enumerate(hits, 1)]
-        telemetry.event(
-            "query",
-            kb_names=[base.name for base in resolved.bases],
-            mode=query.mode,
-            hits=len(hits),
-            degraded=[item.part for item in results.degraded],
-            seconds=round(time.monotonic() - began, 4),
-        )
+        if query.is_logged:
+            telemetry.event(
+                "query",
+                kb_names=[base.name for base in resolved.bases],
+                mode=query.mode,
+                hits=len(hits),
+                degraded=[item.part for item in results.degraded],
+                seconds=round(time.monotonic() - began, 4),
+            )
         return replace(results, hits=hits, pending=resolved.pending, notices=told)
 
     def _search(self, access: Access, query: Query, scope: Resolved, began: float) -> Results:

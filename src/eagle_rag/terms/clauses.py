@@ -43,6 +43,16 @@ def numbered(text: str) -> Iterator[str]:
                 yield opener[2].rpartition(".")[0] + "."
 
 
+def text_of(number: str, text: str) -> str:
+    """The clause with this number and its parts, if it begins in the text."""
+    if number not in numbered(text):
+        return ""
+    found = [opener for opener in _OPENER.finditer(text) if _opens_clause(opener)]
+    start = next((opener.start() for opener in found if opener[2] == number), len(text))
+    later = (o for o in found if o.start() > start and not o[2].startswith(f"{number}."))
+    return text[start : next((opener.start() for opener in later), None)].strip()
+
+
 def headed(heading: str) -> list[str]:
     tokens = heading.partition("(")[0].split()
     number = [opener[2]] if (opener := _OPENER.match(heading)) else []

@@ -41,6 +41,7 @@ _DISTILBERT = _Names(
     "ffn.lin2",
     "output_layer_norm",
 )
+_ROBERTA_HEAD = ("classifier.dense", "classifier.out_proj")
 _FAMILIES = {"bert": _BERT, "roberta": _BERT, "xlm-roberta": _BERT, "distilbert": _DISTILBERT}
 
 
@@ -67,11 +68,20 @@ def token_vectors(weights: Path, config: dict[str, Any]) -> bytes:
 
 
 def pair_score(weights: Path, config: dict[str, Any]) -> bytes:
-    """The logit of a `BertForSequenceClassification`."""
+    """The logit of a BERT or RoBERTa `ForSequenceClassification`."""
+    is_bert = config["model_type"] == "bert"
+    pooler, last = ("pooler.dense", "classifier") if is_bert else _ROBERTA_HEAD
     graph, row = body(weights, config, only_first_token=True)
     with graph.in_floats():
-        pooled = graph.op("Tanh", graph.dense(row, "pooler.dense"))
-        return graph.finish(graph.dense(pooled, "classifier"))
+        pooled = graph.op("Tanh", graph.dense(row, pooler))
+        return graph.finish(graph.dense(pooled, last))
+
+
+def span_scores(weights: Path, config: dict[str, Any]) -> bytes:
+    """For each token, the logits that an answer starts and that it ends there."""
+    graph, rows = body(weights, config)
+    with graph.in_floats():
+        return graph.finish(graph.dense(rows, "qa_outputs"))
 
 
 def body(

@@ -49,11 +49,7 @@ function finished({ question, reply }, panel) {
   const origin = reply.generated
     ? "Written by a language model. Check the sources."
     : "Quoted from your documents.";
-  const search = h(
-    "a",
-    { href: link("search", null, { q: question }) },
-    "See the closest passages",
-  );
+  const search = h("a", { href: link("search", null, { q: question }) }, "Search for more");
   return [
     answerText(reply.answer, marker, reply.generated),
     caveats(reply),
@@ -61,8 +57,22 @@ function finished({ question, reply }, panel) {
       "div.sources",
       [...sources.values()].map(({ control }) => control),
     ),
+    closest(reply.closest ?? [], panel),
     h("footer.row.muted", sources.size ? [origin, copyButton(plainText(reply))] : search),
   ];
+}
+
+function closest(hits, panel) {
+  const controls = hits.map((hit) => {
+    const where = place({ ...hit, section: hit.section.split(" > ").at(-1) });
+    const name = h("span.source-name", h("strong.clip", hit.name), h("span.muted.clip", where));
+    const control = button([name], () => panel.show(hit, control), { look: "source-link" });
+    return control;
+  });
+  const label = "The closest passages, which may not answer it";
+  return controls.length
+    ? h("section.closest", { "aria-label": label }, h("p.muted", label), h("div.sources", controls))
+    : null;
 }
 
 function plainText({ answer, citations }) {
