@@ -1,7 +1,7 @@
 import pytest
 
 from eagle_rag import EagleRAG
-from tests.answer.library import OFFICE, REPORTS
+from tests.answer.library import OFFICE, REPORTS, SHOP
 
 
 def filled(folder, files):
@@ -19,3 +19,8 @@ def office(tmp_path_factory):
 @pytest.fixture(scope="session")
 def reports(tmp_path_factory):
     yield from filled(tmp_path_factory.mktemp("reports"), REPORTS)
+
+
+@pytest.fixture(scope="session")
+def shop(tmp_path_factory):
+    yield from filled(tmp_path_factory.mktemp("shop"), SHOP)

@@ -42,6 +42,28 @@ ORDERS = "Order,Region,Amount\n" + "".join(
     f"A-{1000 + n},{('North', 'South')[n % 2]},{n * 7 % 900}\n" for n in range(600)
 )
 
+
+def sheet(model, hours, notes):
+    rows = f"| Property | Value |\n|---|---|\n| Weight | {hours / 8} kg |\n"
+    rows += f"| Battery life | {hours} hours |"
+    return f"# Voltix {model} Scanner\n\n## Specifications\n\n{rows}\n\nThe {model} has {notes}"
+
+
+FAQ = """# Shop FAQ
+
+## How do I reset my password?
+1. Open the login page.
+2. Follow the link in the email.
+
+## Is zlib thread-safe?
+Yes, it is.
+"""
+SHOP = {
+    "plain.md": sheet("X200", 8, "no radio."),
+    "pro.md": sheet("X200 Pro", 14, "a radio. The warranty is 3 years."),
+    "faq.md": FAQ,
+    "desks.csv": "Product,Price,Stock\nDesk 120 cm,£399,18\nErgo office chair,£89,140\n",
+}
 OFFICE = {
     "handbook.md": HANDBOOK,
     "kettle.md": KETTLE,

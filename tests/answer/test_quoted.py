@@ -89,6 +89,8 @@ def test_a_figure_comes_from_its_cell(reports, question, said, file):
     [
         ("What were Apple's net sales in 2021?", "No document mentions Apple."),
         ("What were Globex's net sales in 2021?", "No document is about Globex."),
+        ("what were tesla's net sales in 2021", ""),
+        ("Northwind net sales Q4 2021", ""),
         ("Northwind net sales 2012", "The documents about Northwind cover 2018 and 2021."),
         ("How many employees are there?", "Name one."),
         ("What was Fabrikam's net income in 2021?", ""),
@@ -97,6 +99,23 @@ def test_a_figure_comes_from_its_cell(reports, question, said, file):
 def test_who_and_when_must_fit(reports, question, reason):
     answer = reports.ask(question)
     assert reason in answer.answer and not answer.citations
+
+
+def test_things_that_are_nearly_alike_are_told_apart(shop):
+    assert shop.ask("X200 battery life").answer == "Battery life: 8 hours — X200 [1]"
+    assert "14 hours" in shop.ask("X200 Pro battery life").answer
+    assert (
+        "1.0 kg"
+        in talk(shop, "X200 Pro battery life", "And the X200?", "How much does it weigh?").answer
+    )
+    assert "£89" in shop.ask("How much is the Ergo chair?").answer
+    assert "Follow the link" in shop.ask("how do i reset my password").answer
+    for question in (
+        "What is the warranty on the X200?",
+        "price of the 140 cm desk",
+        "is sqlite thread safe",
+    ):
+        assert not shop.ask(question).citations, question
 
 
 def test_a_cell_of_a_pdf_is_cited_by_its_own_box(rag):

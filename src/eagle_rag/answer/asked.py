@@ -82,6 +82,7 @@ def understand(question: str, results: Results, thread: str = "") -> Asked:
     language = voted[0][0] if voted else language_of(question) or ENGLISH
     is_english = language == language_of(question, ENGLISH) == ENGLISH
     is_english &= _is_latin(question) and _is_latin("".join(samples))
+    question = re.sub(r"(?i)\b(what|who|where|when|how)s\b", r"\1 is", question)
     question = _BIDDING.sub("What is ", _without_chatter(question, results, language))
     topic = without(question, subjects)
     if not _terms(topic, language):  # as in "What is Acme?"
@@ -95,11 +96,20 @@ def understand(question: str, results: Results, thread: str = "") -> Asked:
             text, gist = (
                 each.replace(initials, f"{long} ({initials})", 1) for each in (text, gist)
             )
+    own = _terms(_QUANTIFIER.sub(" ", topic), language)
+    known = _terms(" ".join(hit.text for hit in results.hits[:10]), language)
+    for term in (
+        term for term in own - known if len(term) > 4
+    ):  # a stemmer parts weigh from weight
+        near = (
+            other for other in known if other[:-1] == term or (term[:-1] == other and other[4:])
+        )
+        long_forms |= {frozenset([other]): frozenset([term]) for other in near}
     return Asked(
         text,
         gist,
         topic,
-        _terms(_QUANTIFIER.sub(" ", topic), language),
+        own,
         long_forms,
         frozenset(periods.years(question)),
         subjects,
@@ -153,4 +163,6 @@ def _written_out(initials: str, hits: Sequence[Hit]) -> str | None:
     parts = (rf"{letter}[a-z]{{2,}}" for letter in initials.replace("&", ""))
     pattern = re.compile(r"\b" + gap.join(parts) + r"\b", re.I)
     found = Counter(phrase.lower() for hit in hits for phrase in pattern.findall(hit.text))
-    return next((phrase for phrase, count in found.most_common(1) if count > 1), None)
+    return next(
+        (phrase for phrase, count in found.most_common(1) if count > ("&" not in initials)), None
+    )

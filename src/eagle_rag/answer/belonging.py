@@ -2,12 +2,13 @@
 
 import calendar
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from difflib import get_close_matches
 
 from eagle_rag.answer.asked import Asked
 from eagle_rag.records import Hit, Name
-from eagle_rag.terms import exact, periods, words
+from eagle_rag.terms import STOP_WORDS, exact, periods, words
 
 _JOINT = re.compile(r"[-‐‑–\s]")
 _SHORT = 7  # terms
@@ -22,28 +23,61 @@ def about_the_subject(asked: Asked, hits: Sequence[Hit]) -> list[Hit]:
         hit
         for hit in hits
         if hit.text.strip()
-        and (not chosen or hit.document_id in chosen or _has_all(asked.subjects, all_of(hit)))
+        and (not chosen or hit.document_id in chosen or _mentions(asked.subjects, hit))
     ]
     if not chosen and len({hit.subject for hit in kept} - {None}) > 1:
         # Among several firms' reports, a word that none has may name a firm that is not here.
         known = asked.held_by(" ".join(map(all_of, kept)))
         kept = [hit for hit in kept if not (hit.subject and _opening(asked) - known)]
-    first = _opening(asked) if not chosen and asked.topic[:1].isupper() else frozenset()
-    if any(first & asked.terms_of(hit.title or "") for hit in kept):
-        # It is a name if titles have it, and those that never mention it are about others.
-        about = {hit.document_id for hit in kept if first & asked.held_by(all_of(hit))}
-        kept = [hit for hit in kept if hit.document_id in about]
     # A code that differs by one digit is another product.
     kept = [hit for hit in kept if not codes_lacking(asked, all_of(hit))]
     if not (names := proper_names(asked)):
         return kept
-    texts: dict[str, str] = {}
-    for hit in kept:
-        texts[hit.document_id] = f"{texts.get(hit.document_id, '')} {all_of(hit)}"
+    texts = _by_document(kept)
     # A long question may name places and people in passing.
-    most = 0.99 if len(asked.terms) > _SHORT and len(names) > 1 else 0
+    most = 0.99 if len(names) > 1 and (len(asked.terms) > _SHORT or " and " in asked.topic) else 0
     naming = {id for id, text in texts.items() if names_lacking(asked, text) <= most}
     return [hit for hit in kept if hit.document_id in naming]
+
+
+def rare_words(asked: Asked, is_common: Callable[[str], bool]) -> list[str]:
+    """Of a short question. One may be a name, or all that tells two kinds of leave apart."""
+    own = [word for word in words(asked.topic) if word.isalpha() and len(word) > 3]
+    rare = [word for word in own if not (is_common(word) or is_common(word.removesuffix("s")))]
+    return rare if len(asked.terms) <= _SHORT else []
+
+
+def with_hidden_names(asked: Asked, rare: Sequence[str], hits: Sequence[Hit]) -> Asked:
+    """A name may be typed in lower case, or first. The documents give it a capital all the same."""
+    text, known = (
+        " ".join(hit.text for hit in hits),
+        words(" ".join(n.text for n in asked.strangers)),
+    )
+    hidden = (w.title() for w in rare if w not in known and w.title() in text and w not in text)
+    is_open = not asked.subjects and any(hit.subject for hit in hits)
+    return replace(asked, strangers=[*asked.strangers, *(Name(w, []) for w in hidden if is_open)])
+
+
+def having(asked: Asked, rare: Sequence[str], hits: Sequence[Hit]) -> list[Hit]:
+    """A document that never has one of these words is about something else."""
+
+    def has(word: str, text: str) -> bool:
+        return asked.terms_of(word) <= asked.held_by(text) or _has_all([Name(word, [])], text)
+
+    kept = {id for id, text in _by_document(hits).items() if all(has(w, text) for w in rare)}
+    return [hit for hit in hits if hit.document_id in kept]
+
+
+def _mentions(subjects: Sequence[Name], hit: Hit) -> bool:
+    """To be about the X200 Pro is not to mention the X200."""
+    return _has_all(subjects, all_of(hit)) and not _has_all(subjects, hit.subject or "")
+
+
+def _by_document(hits: Sequence[Hit]) -> dict[str, str]:
+    texts: dict[str, str] = {}
+    for hit in hits:
+        texts[hit.document_id] = f"{texts.get(hit.document_id, '')} {all_of(hit)}"
+    return texts
 
 
 def _opening(asked: Asked) -> frozenset[str]:
@@ -53,8 +87,11 @@ def _opening(asked: Asked) -> frozenset[str]:
 
 def proper_names(asked: Asked) -> Sequence[Name]:
     """German gives every noun a capital, and a heading's style every word."""
-    is_shouted = 2 * sum(word.istitle() for word in asked.topic.split()) > len(asked.topic.split())
-    if asked.language == "german" or (is_shouted and len(asked.topic.split()) > 4):
+    later = asked.topic.split()[1:]
+    is_a_heading = sum(word.istitle() and word.lower() in STOP_WORDS for word in later) > 0
+    if asked.language == "german" or (
+        is_a_heading and 3 * sum(map(str.istitle, later)) > 2 * len(later)
+    ):
         return []
     names = (name for name in asked.strangers if name.text.lower() not in _MONTHS)
     return [name for name in names if not (name.text.isupper() and name.mentioned)]

@@ -38,18 +38,21 @@ def for_the_finder(cells: Cells) -> tuple[str, str]:
 
 def _heading(column: str) -> str:
     without_scale = grids.ASIDE.sub(lambda aside: "" if grids.scale(aside[0]) else aside[0], column)
-    return " ".join(without_scale.split())
+    return "" if column.lower() == "value" else " ".join(without_scale.split())
 
 
 def _with_unit(cells: Cells, at: int) -> str:
     """A table's scale does not hold for all its rows, so it joins only a sum of money."""
     row = cells.row
     value = re.sub(r"(?<=[$€£¥₹]) ", "", " ".join(row.cells[at].split()))
-    scale = grids.scale(
-        cells.label, row.columns[at], row.group, row.columns[0], cells.table.caption
-    )
+    places = (cells.label, row.columns[at], row.group, row.columns[0], cells.table.caption)
+    scale = grids.scale(*places)
     has_its_own = value[-1:].isalpha() or grids.scale(_heading(row.columns[at]))
     is_unscaled = _UNSCALED.search(f"{row.group} {cells.label} {row.columns[at]} {value}")
     if not (scale and grids.is_figure(value)) or has_its_own or is_unscaled:
         return value
-    return f"{value} {scale}" if _CURRENCY.search(value) else f"{value} (table in {scale}s)"
+    return (
+        f"{value} {scale}"
+        if _CURRENCY.search(value)
+        else f"{value} (table in {scale}s{grids.currency(*places)})"
+    )

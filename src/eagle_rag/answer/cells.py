@@ -17,6 +17,8 @@ from eagle_rag.records import Hit, Table
 from eagle_rag.terms import periods, words
 
 _COMPARED, _JUDGED, _LISTED = 24, 4, 8
+_PART_OF_A_YEAR = {"quarter", "half"}
+_NEAR = 0.45  # the cosine of a word and a column that stands for it
 _WHOLE = {"total", "net", "consolidated"}
 # Stop words of a search, but they make another row: "other income", "income before tax".
 _QUALIFIERS = {"other", "before", "after", "all", "between"}
@@ -71,7 +73,7 @@ def read(asked: Asked, among: Sequence[Cells], reader: Reader, library: Library)
         for cells, cosine in zip(found, reader.likeness(topic, names), strict=True):
             cells.signs["meaning"] = cosine
         found.sort(key=lambda cells: -_promise(cells) - 2 * cells.signs["meaning"])
-    found = found[:_JUDGED]
+    found = [cells for cells in found[:_JUDGED] if not _lacks_the_column(asked, cells, reader)]
     rivals = [c for c in found if c.hit.page and c.signs["label"] == 1 and len(c.value) > 2]
     for cells in rivals if len(rivals) > 1 else ():
         pages = library.pages_with(
@@ -89,6 +91,15 @@ def read(asked: Asked, among: Sequence[Cells], reader: Reader, library: Library)
         cells.signs |= {"judge": logit, "judge_around": logit, "rare_words": cells.signs["words"]}
     kind: Kind = "cell" if asked.is_english else "other_language"
     return [_with_alike(asked, cells, among, kind) for cells in found]
+
+
+def _lacks_the_column(asked: Asked, cells: Cells, reader: Reader) -> bool:
+    """Someone's role and telephone are no answer to a question about their salary."""
+    columns = [grids.bare(cells.row.columns[at]) for at in cells.picked]
+    lacking = [word for word in asked.topic.split() if asked.held_by(word) - cells.held]
+    if not (reader.encoder and lacking and len(columns) > 2 and all(columns)):
+        return False
+    return max(reader.likeness(" ".join(lacking).strip("?"), columns)) < _NEAR
 
 
 def operands(
@@ -116,12 +127,18 @@ def _belongs(asked: Asked, cells: Cells, is_alone: bool) -> bool:
     hit, table, row = cells.hit, cells.table, cells.row
     text = " ".join([table.caption, row.group, *row.cells, *row.columns])
     around = f"{text} {table.section} {hit.name} {hit.title} {hit.subject or hit.text}"
-    is_astray = (hit.subject or not is_alone) and belonging.names_lacking(asked, around)
-    return not (
-        is_astray
-        or belonging.codes_lacking(asked, around)
-        or belonging.speaks_for_another(asked, hit, text)
-    )
+    # Each of two rows may have one of two names.
+    allowed = 0.99 * (" and " in asked.topic)
+    is_astray = (hit.subject or not is_alone) and belonging.names_lacking(asked, around) > allowed
+    # The 140 cm desk is not the 160 cm one, nor is a quarter the year.
+    details = {
+        t for t in asked.terms_of(grids.bare(asked.topic)) if t[0].isdigit() or t in _PART_OF_A_YEAR
+    }
+    named = (c for at, c in enumerate(row.cells) if at in cells.keys or not grids.is_figure(c))
+    own = " ".join([table.caption, table.section, hit.title or "", row.group, *named, *row.columns])
+    is_other = not allowed and details - asked.held_by(own)
+    lacks = is_astray or is_other or belonging.codes_lacking(asked, around)
+    return not (lacks or belonging.speaks_for_another(asked, hit, text))
 
 
 def _weigh_labels(asked: Asked, found: Sequence[Cells]) -> None:

@@ -1,14 +1,16 @@
 """Some questions want a whole part of a document: a clause by its number, a list by its heading."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 
 from eagle_rag.answer.asked import Asked
 from eagle_rag.answer.findings import Finding
 from eagle_rag.records import Hit
-from eagle_rag.terms import clauses
+from eagle_rag.terms import clauses, words
 
 _OTHER_WORDS = 2  # as "clause" and "say"
-_LONGEST = 1200  # characters
+_LONGEST, _HEADING = 1200, 100  # characters
+_SECTIONS = 8  # hits
 
 
 def find(asked: Asked, hits: Sequence[Hit]) -> Finding | None:
@@ -28,13 +30,30 @@ def find(asked: Asked, hits: Sequence[Hit]) -> Finding | None:
     return found[next(iter(meant))] if len(meant) == 1 else None
 
 
-def section(asked: Asked, hits: Sequence[Hit]) -> Finding | None:
-    """The passage under a heading that the question has whole."""
-    for hit in hits[:5]:
-        heading = asked.terms_of(hit.section.rpartition(" > ")[2])
-        if heading and heading <= asked.terms and len(asked.terms - heading) <= _OTHER_WORDS:
-            return _whole(hit, hit.text)
+def section(asked: Asked, hits: Sequence[Hit], is_list: bool) -> Finding | None:
+    """What follows the same question in a FAQ or, for a list, a heading that it names."""
+    for hit in hits[:_SECTIONS]:
+        heading, paragraphs = hit.section.rpartition(" > ")[2], hit.text.split("\n\n")
+        paragraphs = paragraphs if heading in paragraphs else [heading, *paragraphs]
+        for at, paragraph in enumerate(paragraphs):
+            own = asked.terms_of(paragraph) if _is_heading(paragraph) else frozenset()
+            is_same = paragraph.endswith("?") and _plain(paragraph) == _plain(asked.text)
+            is_named = is_list and own <= asked.terms and len(asked.terms - own) <= _OTHER_WORDS
+            body = "\n\n".join(takewhile(lambda each: not _is_heading(each), paragraphs[at + 1 :]))
+            if own and body and (is_same or is_named):
+                return _whole(hit, body)
     return None
+
+
+def _is_heading(paragraph: str) -> bool:
+    is_short = len(paragraph) < _HEADING and "\n" not in paragraph
+    return is_short and paragraph[:1].isupper() and paragraph[-1] not in ".!:;,"
+
+
+def _plain(question: str) -> list[str]:
+    return [
+        word for word in words(question) if word not in ("i", "you", "my", "your", "a", "an", "the")
+    ]
 
 
 def _whole(hit: Hit, text: str) -> Finding:

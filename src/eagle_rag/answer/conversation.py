@@ -16,6 +16,7 @@ _PRONOUN = re.compile(
     r"|\b(?:(?-i:[Ii]ts?)|they|them|their|he|him|his|she|her|those|the same)\b",
     re.I,
 )
+_PERSON = re.compile(r"(?i)\b(?:he|she|him|his|her)\b")
 _LONGEST_FRAGMENT = 3  # terms
 _LONGEST_TO_LEAN = 8  # terms; a longer question holds its pronoun's noun itself
 
@@ -56,14 +57,29 @@ def standalone(
     ]
     state, result = _State(), Standalone(question)
     for text in [*earlier[-_TURNS:], question] if earlier else ():
-        state, result = _next(state, text, names_in(text))
+        state, result = _next(state, text, names_in(_with_capitals(text)))
     thread = " ".join(turn.content[: _TURN_CHARACTERS // 2] for turn in history[-2:])
     return replace(result, thread="" if state.subjects else thread)
 
 
+def _with_capitals(text: str) -> str:
+    """In "what about norvik", one word alone may be a name."""
+    rest = _OPENER.sub("", text)
+    return (
+        text.replace(rest, rest.capitalize())
+        if rest != text and rest.islower() and " " not in rest
+        else text
+    )
+
+
 def _next(state: _State, text: str, names: Sequence[Name]) -> tuple[_State, Standalone]:
     named = [name for name in names if name.document_ids]
-    others = [name for name in names if not (name.document_ids or name.text.isupper())]
+    others = [
+        name
+        for name in names
+        if name.text in text and not (name.document_ids or name.text.isupper())
+    ]
+    text = _with_capitals(text) if named else text
     topic, leans = without(text, named), bool(_PRONOUN.search(text))
     fragment = _OPENER.sub("", topic).strip(" ?？.")
     size = len([term for term in terms(fragment) if term.isascii() or term[1:]])
@@ -77,6 +93,8 @@ def _next(state: _State, text: str, names: Sequence[Name]) -> tuple[_State, Stan
     if is_fragment and state.topic:
         topic = _swapped(state, fragment, bool(others))
     context = ""
+    if state.names and not (subjects or others) and _PERSON.search(text):
+        return state, Standalone(_PERSON.sub(lambda _: state.names[-1], text, count=1))
     if leans and size <= _LONGEST_TO_LEAN and not (subjects or state.subjects):
         context = f"{state.context} {state.topic}".strip()[-_TURN_CHARACTERS:]
     # A year belongs to its subject.

@@ -1,5 +1,6 @@
 """Say that there is no answer, what is missing, and which passages come closest."""
 
+import re
 from collections.abc import Sequence
 
 from eagle_rag.answer import belonging
@@ -33,9 +34,16 @@ def what_is_missing(asked: Asked, hits: Sequence[Hit], covered: Sequence[int]) -
             return f"No document mentions {name.text}."
     for code in belonging.codes_lacking(asked, " ".join(map(belonging.all_of, hits))):
         return f"No document mentions {code}."
-    if strangers and not asked.subjects and hits and all(hit.subject for hit in hits[:_CLOSEST]):
+    is_of_firms = len({hit.subject for hit in hits} - {None}) > 1 and all(
+        hit.subject for hit in hits[:_CLOSEST]
+    )
+    if strangers and not asked.subjects and is_of_firms:
         return f"No document is about {strangers[0].text}."
-    if asked.years and covered and asked.years.isdisjoint(covered):
+    own = [hit for hit in hits if any(hit.document_id in n.document_ids for n in asked.subjects)]
+    in_tables = periods.years(
+        " ".join(re.findall(r"(?m)^\|.*\n\|-", "\n".join(h.text for h in own)))
+    )
+    if asked.years and covered and asked.years.isdisjoint({*covered, *in_tables}):
         whose = listed([name.text for name in asked.subjects], "and")
         return f"The documents about {whose} cover {_spans(covered)}."
     dated = {hit.period for hit in hits if hit.period}

@@ -51,5 +51,8 @@ def chosen(found: Sequence[Finding], is_undated: bool) -> list[Finding]:
                 and one.period != two.period
             ):
                 return [max(best, other, key=lambda each: each.hit.period or 0)]
-            return [best, other]
+            is_earlier = one.chunk_id == two.chunk_id and 0 <= one.text.find(
+                other.quote
+            ) < one.text.find(best.quote)
+            return [other, best] if is_earlier else [best, other]
     return [best]

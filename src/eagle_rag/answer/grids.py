@@ -12,6 +12,7 @@ _FIGURE = re.compile(r"[-+−–(\s]*(?:[A-Z]{0,3}[$€£¥₹])?[-−(\s]*\d[\d
 _SCALE = re.compile(
     r"(?i)\b(thousand|million|billion)s\b|(?:(?<=[$€£])\s?['’]?|\(['’]?(?=000))(000|m|bn)s?\b"
 )
+_OF = re.compile(r"(?i)(?:thousand|[mb]illion)s( of [^,;:()\d\n]{3,20})(?=[,;:)\n]|$)")
 _SCALES = {"000": "thousand", "m": "million", "bn": "billion"}
 ASIDE = re.compile(r"\([^()]*\)|\[[^]]*\]")
 _DATE = re.compile(
@@ -34,6 +35,12 @@ class Row:
 def is_figure(cell: str) -> bool:
     is_date = _DAY.fullmatch(cell) or periods.years(cell)
     return bool(_FIGURE.fullmatch(cell)) and not is_date
+
+
+def currency(*places: str) -> str:
+    """Such as " of euros", if a place states its scale so."""
+    found = next(filter(None, map(_OF.search, places)), None)
+    return found[1] if found else ""
 
 
 def scale(*places: str) -> str:

@@ -1,6 +1,7 @@
 """One search for one question, and what a reader finds in its hits."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
 from eagle_rag.answer import belonging, cells, clauses, requests, sentences
@@ -40,12 +41,15 @@ class Looker:
         names = [name for name in results.names if name.text in question.text]
         asked = understand(question.text, replace(results, names=names), question.thread)
         hits = belonging.about_the_subject(asked, results.hits)
+        reader = self._reader(asked) if hits and asked.terms else None
+        if rare := reader and belonging.rare_words(asked, reader.is_common):
+            hits = belonging.having(asked, rare, hits)
+            asked = belonging.with_hidden_names(asked, rare, hits)
         if not (hits and asked.terms):
             return Look(asked, results)
         request = requests.request_in(question.own)
-        if whole := clauses.find(asked, hits) or (
-            request is requests.LIST and clauses.section(asked, hits)
-        ):
+        is_list = request is requests.LIST
+        if whole := clauses.find(asked, hits) or clauses.section(asked, hits, is_list):
             return Look(asked, results, [whole])
         hits = [hit for rank, hit in enumerate(hits) if rank < _READ or cells.has_a_row(asked, hit)]
         tables = self.library.tables(hits)
@@ -53,7 +57,9 @@ class Looker:
         if operands := cells.operands(asked, rows, request):
             return Look(asked, results, operands)
         tabled = {row.chunk_id for _, table in tables for row in table.rows}
-        weighed = sorted(self._read(asked, hits, tabled, rows), key=lambda each: -each.score)
+        weighed = sorted(
+            self._read(asked, reader, hits, tabled, rows), key=lambda each: -each.score
+        )
         owners = list(dict.fromkeys(f.hit.subject for f in weighed if f.score > 0))
         if len(firms := list(filter(None, owners))) > 1 and owners[0] and not names:
             return Look(asked, results, doubt=f"Is it about {listed(firms[:3], 'or')}? Name one.")
@@ -67,16 +73,29 @@ class Looker:
             chosen(weighed, not asked.years),
         )
 
+    def _reader(self, asked: Asked) -> Reader | None:
+        with self._noting_an_outage():
+            if not any(item.part == "reader" for item in self.degraded):
+                return self.reader(asked.is_english)
+        return None
+
     def _read(
-        self, asked: Asked, hits: Sequence[Hit], tabled: set[str], rows: Sequence[Cells]
+        self,
+        asked: Asked,
+        reader: Reader | None,
+        hits: Sequence[Hit],
+        tabled: set[str],
+        rows: Sequence[Cells],
     ) -> list[Finding]:
-        is_down = any(item.part == "reader" for item in self.degraded)
-        try:
-            if not is_down and (reader := self.reader(asked.is_english)):
-                return [
-                    *cells.read(asked, rows, reader, self.library),
-                    *sentences.read(asked, hits[:_READ], tabled, reader),
-                ]
-        except Unavailable as error:
-            self.degraded.append(Degraded("reader", error.reason))
+        with self._noting_an_outage():
+            if reader:
+                found = cells.read(asked, rows, reader, self.library)
+                return found + sentences.read(asked, hits[:_READ], tabled, reader)
         return [*cells.certain(asked, rows), *sentences.certain(asked, hits, tabled)]
+
+    @contextmanager
+    def _noting_an_outage(self) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable as error:
+            self.degraded.append(Degraded(error.part, error.reason))

@@ -50,13 +50,19 @@ def pick(asked: Asked, hit: Hit, table: Table, row: Row) -> Cells | None:
         elif periods.years(label):
             return None
         else:
-            period = belonging.period_fit(asked, hit, f"{table.caption} {row.columns[0]}")
+            sheet = table.section.rpartition(" > ")[2]
+            period = belonging.period_fit(
+                asked, hit, " ".join([table.caption, row.columns[0], sheet])
+            )
     # A report's figures are dated. A table with no date is its contents, or lost its header.
     if period is None or not others or (asked.years and hit.subject and period < 1):
         return None
     held = asked.held_by(" ".join([label, *(row.columns[at] for at in keys)]))
     picked = _best_columns(asked, row, others, held, wanted)
     column = row.columns[picked[0]]
+    blank = [at for at, cell in enumerate(row.cells) if at and not cell]
+    if any(asked.held_by(row.columns[at]) - held - asked.held_by(column) for at in blank):
+        return None  # it is the empty cell that was asked for
     if not (own := asked.held_by(column) - held):
         own = asked.held_by(
             " ".join(row.cells[at] for at in picked if not grids.is_figure(row.cells[at]))
@@ -73,8 +79,11 @@ def _keys(asked: Asked, row: Row) -> list[int]:
     said, first = asked.said.union(map(str, asked.years)), asked.terms_of(row.cells[0])
     keys = []
     for at, cell in enumerate(row.cells[1:], 1):
-        is_amount = grids.is_figure(cell) and not (cell.isdigit() and len(cell) > 2)
-        if not is_amount and (own := asked.terms_of(cell)) <= said and own - first:
+        is_amount = grids.is_figure(cell) and not (
+            cell.isdigit() and asked.held_by(row.columns[at])
+        )
+        own = asked.terms_of(cell)
+        if not is_amount and own - first and 3 * len(own & said) >= 2 * len(own):
             keys.append(at)
     return [0, *keys] if not keys or asked.held_by(row.cells[0]) else keys
 

@@ -100,7 +100,7 @@ class Quoter:
         return Finding("certain", place, kept[0].title, f"The outline of {hit.name}:\n{lines}")
 
     def _written(self, results: Results, found: Sequence[Finding], *notes: str) -> Answer:
-        is_mixed = len({hit.subject for hit in results.hits}) > 1
+        is_mixed = len({hit.subject for hit in results.hits} - {None}) > 1
         says_whose = is_mixed or any(name.document_ids for name in results.names)
         lines = [
             f"{unmarked(each.shown)}{_whose(each) if says_whose else ''} [{number}]"
@@ -123,7 +123,7 @@ class Quoter:
 
 
 def _sides(question: str, names: Sequence[Name]) -> list[Name]:
-    """The names that it sets side by side, if documents are about at least one of them."""
+    """The names that it sets side by side. "Smith and Jones" may be one party."""
     sides: list[Name] = []
     for name in sorted(names, key=lambda name: question.find(name.text)):
         is_known = any(set(name.document_ids) & set(side.document_ids) for side in sides)
@@ -135,8 +135,9 @@ def _sides(question: str, names: Sequence[Name]) -> list[Name]:
             sides.append(name)
     either = f"(?:{'|'.join(re.escape(side.text) for side in sides)})"
     joined = rf"{either}(?:['’]s)?,? (?:and|or|vs\.?|versus) {either}|\bthan {either}"
-    is_compared = re.search(joined, question) or requests.COMPARISON.pattern.search(question)
-    has_sides = sides[1:] and is_compared and any(side.document_ids for side in sides)
+    is_plain = requests.COMPARISON.pattern.search(question)
+    is_compared = is_plain or re.search(joined, question)
+    has_sides = sides[1:] and is_compared and (is_plain or any(s.document_ids for s in sides))
     return sides[:_MOST_SIDES] if has_sides else []
 
 

@@ -53,7 +53,7 @@ class _Sentence:
 def _without_headings(statement: Statement, hit: Hit) -> Statement:
     """The citation has those."""
     quote, lines = statement.quote, statement.shown.split("\n")
-    while lines[1:] and lines[0] in hit.section.split(" > "):
+    while lines[1:] and lines[0] in (hit.title, *hit.section.split(" > ")):
         quote = quote.removeprefix(lines.pop(0)).lstrip()
     return replace(statement, quote=quote, shown="\n".join(lines))
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby, pairwise, zip_longest
 
 from eagle_rag.records import Hit
+from eagle_rag.terms import STOP_WORDS
 
 _LONGEST = 400  # characters
 _TABLE = re.compile(r"((?:^\|.*\n?)+)", re.M)
@@ -35,6 +36,11 @@ def statements(hit: Hit) -> list[Statement]:
 
     def is_code(paragraph: str) -> bool:
         likely = hit.kind == "code" or _CODE.search(paragraph)
+        is_wordy = (
+            sum(word in STOP_WORDS for word in paragraph.split()) > 3 and "=" not in paragraph
+        )
+        if is_wordy and not hit.lines:  # a licence indents its clauses
+            return False
         return bool(likely and not _FULL_STOP.search(paragraph) and not _TABLE.match(paragraph))
 
     found: list[Statement] = []

@@ -31,6 +31,7 @@ _FIRM = re.compile(
     r"((?:[^\W_a-z]\S* |& ){0,3}[^\W_a-z][^\s,]*),? "
     r"(?:Inc|Corp(?:oration)?|Ltd|Limited|LLC|[Pp]lc|PLC|GmbH|AG|S\.A|N\.V|B\.V)\b"
 )
+_MODEL = re.compile(r"[A-Z]+-?\d{2,}\w*")
 _TITLE_WORDS = 12
 _NOT_BEFORE_A_NAME = {"the", "a", "an", "our", "this", "its", "these", "such", "each", "any"}
 
@@ -47,22 +48,25 @@ def of(rows: Sequence[ChunkRow], file_names: Sequence[str], language: str | None
         "\n".join(row.text for row in some) for some in (first, rows[:_OPENING], rows)
     )
     in_names, names = " ".join(file_names), []
-    title = _title(rows[0])
-    if len(rows) >= _FEWEST_CHUNKS and language != "german":  # which gives every noun a capital
+    is_short = len(rows) < _FEWEST_CHUNKS
+    title = _title(rows[0], is_short)
+    if not is_short and language != "german":  # which gives every noun a capital
         tokens = _TOKEN.findall(body)
         names = _names(cover, opening, tokens, in_names)
         names = _own_name(title or "", tokens, names) or names
     if not names and (firm := _FIRM.match(title or "")):
         names = [firm[1]]
+    if not names and is_short and title and language != "german":
+        names = _repeated_from(title, body)
     return About(title, names, _period(cover, body, in_names))
 
 
-def _title(row: ChunkRow) -> str | None:
+def _title(row: ChunkRow, is_short: bool) -> str | None:
     """Its heading, or a first line that stands as one."""
     # A section may also begin with the name of a sheet, or of a file in an archive.
     own = [title for title in row.section.split(" > ") if title and title in row.text]
-    # On a page, the ranks of headings are guesses, and the top one is often the issuer's name.
-    heading = own[-1 if row.page else 0] if own else None
+    # On a cover, the ranks of headings are guesses, and the top one is often the issuer's name.
+    heading = own[-1 if row.page and not is_short else 0] if own else None
     if heading and (row.page or row.text.startswith(heading)):
         return heading[:_LONGEST_TITLE]
     return _first_line(row) or (heading and heading[:_LONGEST_TITLE])
@@ -79,6 +83,30 @@ def _first_line(row: ChunkRow) -> str | None:
         return f"{first} {version[0]}"
     is_centred = lines[1].startswith(("\t", " " * 8))
     return first if is_centred or _RULE.fullmatch(second) else None
+
+
+def _repeated_from(title: str, body: str) -> list[str]:
+    """A short text uses a name only once or twice: those words of its title that its prose has."""
+    prose, parts = body.replace(title, ""), title.split()
+    runs = (parts[at : at + size] for size in range(_LONGEST_NAME, 0, -1) for at in range(2))
+    for run in runs if len(parts) <= _TITLE_WORDS * 2 // 3 else ():
+        name = " ".join(run)
+        is_model = bool(run and _MODEL.fullmatch(run[0]))
+        is_plain = all(word[0].isupper() and word.lower() not in STOP_WORDS for word in run)
+        if not (run and is_plain) or run == parts or (name.isupper() and not is_model):
+            continue
+        # One word may have its capital from the start of a sentence, and a thing has an article.
+        before = (
+            ""
+            if is_model
+            else r"(?<![Tt]he )(?<![Tt]his )"
+            if run[1:]
+            else r"(?<=[a-z,] )(?<!the )"
+        )
+        is_used = re.search(rf"{before}\b{re.escape(name)}(?:['’]s)? [a-z]", prose)
+        if is_used and (is_model or name.lower() not in prose):
+            return [name]
+    return []
 
 
 def _own_name(title: str, tokens: Sequence[str], names: Sequence[str]) -> list[str]:

@@ -87,6 +87,10 @@ class Reader:
         assert self.finder
         return [Spans(*read) for read in self.finder.read(question, texts)]
 
+    def is_common(self, word: str) -> bool:
+        """The vocabulary has a token for each everyday word, but for no name in lower case."""
+        return not self.finder or self.finder.tokenizer.token_to_id(f"Ġ{word}") is not None
+
     def likeness(self, text: str, others: Sequence[str]) -> list[float]:
         assert self.encoder
         vectors = self.encoder.encode([text, *others])

@@ -15,7 +15,7 @@ from eagle_rag.catalog.scopes import Subject
 from eagle_rag.index import Index, Match, Within
 from eagle_rag.records import Name
 from eagle_rag.retrieval.wording import Wording
-from eagle_rag.terms import STOP_WORDS, words
+from eagle_rag.terms import STOP_WORDS, exact, words
 from eagle_rag.terms.names import ANY_SUBJECT, marked, spellings, whole_spellings
 from eagle_rag.terms.periods import PERIOD
 from eagle_rag.terms.periods import years as years_in
@@ -74,7 +74,16 @@ class Namer:
                 if not (about_it := [item for item in known if _means(span, item)]):
                     continue
                 whole, chosen = _with_version(query, span, about_it)
-                if _is_title(query, whole, chosen) or self._is_theirs(span, about_it, years):
+                if is_model := exact.is_code(span.text.split()[0]):  # the X200 is not the X200 Pro
+                    same = [
+                        it for it in chosen if span.spelling in whole_spellings(it.about.names[0])
+                    ]
+                    chosen = same or chosen
+                if (
+                    is_model
+                    or _is_title(query, whole, chosen)
+                    or self._is_theirs(span, about_it, years)
+                ):
                     taken.append(whole)
                     groups += (own := list(_by_period(chosen, years)))
                     chosen.sort(key=lambda item: -max(fit[item.content_id] for fit in own))
@@ -179,7 +188,7 @@ def _overlaps(span: _Span, others: Sequence[_Span]) -> bool:
 
 
 def _opens_sentence(query: str, at: int) -> bool:
-    return query[:at].rstrip()[-1:] in ".?!"
+    return query[:at].rstrip()[-1:] in ".?!¿¡"
 
 
 def _is_first_word(query: str, span: _Span) -> bool:
