@@ -234,6 +234,25 @@ class Citation:
 
 
 @dataclass(frozen=True, slots=True)
+class Step:
+    """One use of a tool, on the way to an answer."""
+
+    tool: str
+    arguments: Mapping[str, Any]
+    result: str  # in a line
+    failed: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Spent:
+    """What an answer cost. Tokens are 0 where the model's server does not count them."""
+
+    calls: int = 0
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+
+
+@dataclass(frozen=True, slots=True)
 class Answer:
     answer: str
     citations: Sequence[Citation]
@@ -242,6 +261,9 @@ class Answer:
     generated: bool = False  # written by an LLM, not quoted
     notices: Sequence[Notice] = ()
     closest: Sequence[Hit] = ()  # where there is no answer: passages to look at, not sources
+    unsupported: Sequence[str] = ()  # sentences with a figure that their sources do not have
+    steps: Sequence[Step] = ()
+    usage: Spent | None = None  # of the language model
 
 
 @dataclass(frozen=True, slots=True)

@@ -15,6 +15,7 @@ from collections.abc import (
     Mapping,
     Sequence,
 )
+from contextlib import closing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, get_args
 
@@ -26,12 +27,22 @@ from eagle_rag.catalog.documents import Documents
 from eagle_rag.catalog.jobs import Jobs
 from eagle_rag.catalog.labels import Labels
 from eagle_rag.catalog.notifications import Notifications
-from eagle_rag.errors import BadRequest, NotFound
+from eagle_rag.errors import BadRequest
 from eagle_rag.ingest import sources, waiting
 from eagle_rag.ingest.submit import checked
 from eagle_rag.ingest.waiting import Progress, Wait
 from eagle_rag.monitoring.health import Report
-from eagle_rag.records import Answer, Hit, Mode, Order, Receipt, Results, Scope, Submission, Turn
+from eagle_rag.records import (
+    Answer,
+    Mode,
+    Order,
+    Receipt,
+    Results,
+    Scope,
+    Step,
+    Submission,
+    Turn,
+)
 from eagle_rag.retrieval.search import Query
 from eagle_rag.upkeep.knowledge_bases import KnowledgeBases
 from eagle_rag.validation import listed, turns
@@ -42,6 +53,7 @@ if TYPE_CHECKING:
     from eagle_rag.sources.gathering import Receipts
     from eagle_rag.sources.links import Route
     from eagle_rag.sources.sync import Folders
+    from eagle_rag.tools.library import Library
     from eagle_rag.upkeep.operations import Upkeep
 
 P = ParamSpec("P")
@@ -264,12 +276,30 @@ class EagleRAG:
         scope: Scope = _ANYWHERE,
         mode: Mode = "auto",
         history: Sequence[Turn | Mapping[str, str]] = (),
+        instructions: str = "",
     ) -> Answer:
-        *_, answer = self.stream(question, top_k=top_k, scope=scope, mode=mode, history=history)
+        *_, answer = self.work(
+            question,
+            top_k=top_k,
+            scope=scope,
+            mode=mode,
+            history=history,
+            instructions=instructions,
+        )
         assert isinstance(answer, Answer)
         return answer
 
-    def stream(
+    def stream(self, question: str, **options: Any) -> Generator[str | Answer]:
+        """As `work`, without its steps."""
+        items = self.work(question, **options)
+
+        def pieces() -> Generator[str | Answer]:
+            with closing(items):
+                yield from (item for item in items if not isinstance(item, Step))
+
+        return pieces()
+
+    def work(
         self,
         question: str,
         *,
@@ -277,36 +307,44 @@ class EagleRAG:
         scope: Scope = _ANYWHERE,
         mode: Mode = "auto",
         history: Sequence[Turn | Mapping[str, str]] = (),
+        instructions: str = "",
         cancel: threading.Event | None = None,
         patience: float = math.inf,
-    ) -> Generator[str | Answer]:
-        """Yield pieces of the answer's text as they come, and last the whole Answer.
+    ) -> Generator[str | Step | Answer]:
+        """Yield a language model's steps and pieces of the text as they come, and last the Answer.
 
-        A language model gets `patience` seconds, if that is less than `llm.timeout`.
+        The model gets `patience` seconds, if that is less than `llm.timeout`.
         """
-        from eagle_rag.answer import Library, respond
+        from eagle_rag.answer import Responder
 
         # Refuse a wrong call now, not at the first piece.
         Query(question, top_k, mode, None)
-        bases.named(self._wired.db, self.access, scope.kb_names)
+        found = bases.named(self._wired.db, self.access, scope.kb_names)
+        told = dict.fromkeys([*(base.instructions for base in found), instructions])
+        models = (self._wired.readers, self._wired.llm)
+        responder = Responder(
+            self.library(scope, mode), *models, cancel or threading.Event(), patience
+        )
+        return responder.respond(question, top_k, turns(history), "\n".join(filter(None, told)))
+
+    def library(self, scope: Scope, mode: Mode = "auto") -> "Library":
+        """What tools work on."""
+        from eagle_rag.tools.library import Library
 
         first = iter([True])
 
-        def find(text: str, count: int, within: Scope) -> Results:
-            asked = Query(text, count, mode, None, is_logged=next(first, False))
+        def find(text: str, top_k: int, within: Scope, order: Order) -> Results:
+            asked = Query(text, top_k, mode, None, order, is_logged=next(first, False))
             return self._wired.retriever.search(self.access, asked, within)
 
-        return respond(
-            question,
-            Library(self.documents, scope, find),
-            top_k=top_k,
-            readers=self._wired.readers,
-            llm=self._wired.llm,
-            patience=patience,
-            history=turns(history),
-            page_image=self._cited_page,
-            cancel=cancel,
-        )
+        def image(document_id: str, page: int, picture: str | None) -> bytes:
+            return (
+                self.picture(document_id, picture)
+                if picture
+                else self.page_image(document_id, page, 1100)
+            )
+
+        return Library(self.documents, find, image, scope)
 
     def page_image(self, document_id: str, page: int, width: int = 1400) -> bytes:
         """A PNG of a page of a PDF or a picture."""
@@ -315,14 +353,6 @@ class EagleRAG:
     def picture(self, document_id: str, chunk_id: str) -> bytes:
         """A PNG of a hit whose kind is `picture`."""
         return self._wired.images.picture(self.documents.original(document_id), chunk_id)
-
-    def _cited_page(self, hit: Hit) -> bytes | None:
-        try:
-            if hit.kind == "picture":
-                return self.picture(hit.document_id, hit.chunk_id)
-            return self.page_image(hit.document_id, hit.page) if hit.page else None
-        except NotFound:  # its format has no pictures of pages
-            return None
 
 
 class AwaitableRAG:

@@ -33,6 +33,7 @@ def talk(rag, *questions):
         ("How much is the marquee deposit?", "The deposit is forty crowns per marquee."),
         ("Can I work from home?", "Staff may work from home on Mondays and Fridays."),
         ("Got a quick question, okay? Tell me the maximum crane load.", "12 tonnes"),
+        ("Is the kettle made in Portugal?", "The kettle is made in Portugal."),
         ("What is the price of the Grande?", "Grande, Price: 40 € [1]"),
         ("Which team is Flo in?", "Flo Marsh, Team: Legal [1]"),
         ("What is the torque for XK-4472?", "XK-4472, Torque (Nm): 95 [1]"),

@@ -9,7 +9,7 @@ import pytest
 from eagle_rag.config.models import Llm
 from eagle_rag.errors import Unavailable
 from eagle_rag.models import language_model
-from tests.answer.asking import ask, hit
+from tests.api.serving import serving
 from tests.extras import needs
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -45,18 +45,19 @@ def llm(tmp_path):
                     break
                 except Unavailable:
                     time.sleep(0.5)
-            yield llm
+            yield settings.model_dump(exclude_unset=True)
         finally:
             server.kill()
 
 
 @needs("accelerate")
 @pytest.mark.timeout(900)
-def test_a_real_server_writes_a_cited_answer(llm):
-    hits = [hit("The warranty of the kettle lasts seven years.", page=7)]
-    streamed, answer, _ = ask("How long does the warranty of the kettle last?", hits, llm=llm)
+def test_a_real_model_that_cannot_use_tools_still_ends_with_an_answer(llm):
+    with serving(llm=llm) as api:
+        api.add("The warranty of the kettle lasts seven years.", name="kettle.txt")
+        question = {"query": "How long does the warranty of the kettle last?"}
+        answer = api.post("/query", json=question, timeout=600).json()
     print(answer)
-    assert answer.generated, answer.degraded
-    assert streamed == answer.answer
-    assert "seven years" in answer.answer or "7 years" in answer.answer
-    assert [citation.page for citation in answer.citations] == [7]
+    assert "seven years" in answer["answer"] or "7 years" in answer["answer"]
+    assert [citation["name"] for citation in answer["citations"]] == ["kettle.txt"]
+    assert answer["generated"] or answer["degraded"]

@@ -10,7 +10,7 @@ import pytest
 from eagle_rag import EagleError, Scope
 from tests.api.serving import events, serving
 from tests.extras import needs
-from tests.providers import hang, refuse, say
+from tests.providers import hang, refuse, say, use
 
 FACT = "The kettle has a warranty of seven years."
 ASKED = {"query": "How long is the warranty of the kettle?"}
@@ -87,13 +87,14 @@ def test_the_openai_client(provider, model):
         assert "".join(chunk.choices[0].delta.content for chunk in chunks) == text
         assert [chunk.choices[0].finish_reason for chunk in chunks][-2:] == [None, "stop"]
 
-        messages += [{"role": "assistant", "content": text}, {"role": "user", "content": "Why?"}]
+        said = text.replace("The documents say so", "It has seven years")
+        messages += [{"role": "assistant", "content": said}, {"role": "user", "content": "Why?"}]
         provider.requests.clear()
         provider.always = refuse(402)
         reply = client.chat.completions.create(model="home", messages=messages)
-        assert "Without llm" in reply.choices[0].message.content
+        assert "Degraded (llm)" in reply.choices[0].message.content
         sent = str(provider.requests[0].body)
-        assert "The documents say so" in sent and "kettle).md" not in sent
+        assert "It has seven years." in sent and "kettle).md" not in sent
 
         with pytest.raises(openai.NotFoundError, match="no knowledge base 'gpt'"):
             client.chat.completions.create(model="gpt", messages=messages, stream=True)
@@ -183,3 +184,25 @@ def test_close_passages_are_never_citations(api):
     for reply in (plain, chat):
         assert not reply["citations"] and reply["closest"][0]["text"] == FACT
     assert "Close, but no answer" in chat["choices"][0]["message"]["content"]
+
+
+def test_steps_usage_and_system_messages(provider, model):
+    script = (use(("calculate", {"expression": "7 * 12"})), say("It lasts 84 months [S1]."))
+    with serving(llm=model) as api:
+        api.add(FACT)
+        provider.then(*script, *script)
+        with api.stream("POST", "/query/stream", json=ASKED) as reply:
+            step, *_, (_, done) = [event for event in events(reply) if event[0] != ":"]
+        assert step == ("step", done["steps"][0]) and step[1]["result"] == "84"
+        assert done["usage"] == {"calls": 2, "prompt_tokens": 200, "completion_tokens": 20}
+        messages = [
+            {"role": "system", "content": "Use months."},
+            {"role": "user", "content": ASKED["query"]},
+        ]
+        chat = api.post(
+            "/v1/chat/completions", json={"model": "default", "messages": messages}
+        ).json()
+        assert provider.requests[-1].body["messages"][0]["content"].endswith("Use months.")
+        assert chat["usage"]["total_tokens"] == 220
+        assert "Worked out: `7 * 12 = 84`" in chat["choices"][0]["message"]["content"]
+        assert 'eagle_rag_llm_tokens_total{kind="prompt"} 400.0' in api.get("/metrics").text

@@ -211,3 +211,22 @@ def test_ask_takes_a_history_and_shows_close_passages_as_such(api):
     more, unknown = asyncio.run(session())
     assert "sand eels" in more["answer"] and "closest" not in more
     assert not unknown["citations"] and "burrows" in unknown["closest"][0]["text"]
+
+
+def test_an_agent_reads_around_a_hit_names_a_path_and_queries_a_table(api):
+    async def session():
+        async with agent(api.address) as client:
+            hit = (await use(client, "search", query="Buoy 7"))["hits"][0]
+            read = await use(client, "read", document="b/notes.md", around=hit["chunk_id"])
+            listed = await use(client, "tables", document="sheet.csv")
+            sql = "SELECT SUM(n) FROM t1"
+            return hit, read, listed, await use(client, "query_tables", document="sheet", sql=sql)
+
+    notes = "\n\n".join(f"# Day {n}\n\n" + f"Buoy {n} was painted. " * 40 for n in range(15))
+    api.rag.ingest_text("Other.", name="notes.md", source="/repo/a/notes.md")
+    api.rag.ingest_text(notes, name="notes.md", source="/repo/b/notes.md")
+    api.rag.ingest_text("Name,N\na,1\nb,2\n", name="sheet.csv")
+    hit, read, listed, summed = asyncio.run(session())
+    assert hit["source"] == "/repo/b/notes.md"
+    assert [each["section"] for each in read["passages"]] == [f"Day {n}" for n in range(5, 10)]
+    assert listed["tables"][0]["columns"] == "name (text), n (number)" and summed["rows"] == [[3]]

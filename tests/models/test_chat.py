@@ -229,3 +229,16 @@ def test_text_streams_once_the_model_is_known_not_to_reason(provider):
     assert list(stream(model)) == ["Two years."]
     assert list(stream(model)) == ["Two ", "years."]
     assert list(stream(llm(provider, unmarked_reasoning=False))) == ["Two ", "years."]
+
+
+@pytest.mark.parametrize(
+    ("settings", "field", "value"),
+    [
+        ({"provider": "deepseek"}, "thinking", {"type": "disabled"}),
+        ({"provider": "qwen"}, "enable_thinking", False),
+        ({"provider": "qwen", "extra_body": {"enable_thinking": True}}, "enable_thinking", True),
+    ],
+)
+def test_presets_turn_thinking_off(provider, settings, field, value):
+    reply(llm(provider, **settings))
+    assert provider.requests[0].body[field] == value

@@ -1,6 +1,5 @@
-"""Turn a question and its hits into an answer with citations."""
+"""Turn a question into an answer with citations, or into none."""
 
-from eagle_rag.answer.library import Library
-from eagle_rag.answer.responding import respond
+from eagle_rag.answer.responding import Responder
 
-__all__ = ["Library", "respond"]
+__all__ = ["Responder"]

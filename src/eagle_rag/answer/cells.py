@@ -10,11 +10,11 @@ from itertools import dropwhile
 from eagle_rag.answer import belonging, cell_text, grids, requests
 from eagle_rag.answer.asked import Asked
 from eagle_rag.answer.findings import Finding, Kind
-from eagle_rag.answer.library import Library
 from eagle_rag.answer.picking import Cells, pick
 from eagle_rag.models.reader import SURELY_NOT, Reader
 from eagle_rag.records import Hit, Table
 from eagle_rag.terms import periods, words
+from eagle_rag.tools.library import Library
 
 _COMPARED, _JUDGED, _LISTED = 24, 4, 8
 _PART_OF_A_YEAR = {"quarter", "half"}

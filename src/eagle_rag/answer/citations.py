@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from eagle_rag.records import Box, Citation, Hit, Lines
+from eagle_rag.records import Answer, Box, Citation, Hit, Lines
 
 
 def cite(number: int, hit: Hit, quote: str, among: Sequence[Hit]) -> Citation:
@@ -42,6 +42,13 @@ def place(at: Hit | Citation) -> str:
         first, last = at.lines
         return f", line {first}" if first == last else f", lines {first}-{last}"
     return f", page {at.page}" if at.page else ""
+
+
+def workings(answer: Answer) -> list[str]:
+    """The calculations and queries behind it."""
+    done = [step for step in answer.steps if not step.failed]
+    sums = [f"{s.arguments['expression']} = {s.result}" for s in done if s.tool == "calculate"]
+    return sums + [f"{s.arguments['sql']} ({s.result})" for s in done if s.tool == "query_tables"]
 
 
 def _boxes_of(quote: str, hit: Hit) -> Sequence[Box]:

@@ -9,12 +9,12 @@ from eagle_rag.answer.asked import Asked, understand
 from eagle_rag.answer.conversation import Standalone
 from eagle_rag.answer.declining import listed
 from eagle_rag.answer.findings import Finding, chosen
-from eagle_rag.answer.library import Library
 from eagle_rag.answer.picking import Cells
 from eagle_rag.errors import Unavailable
 from eagle_rag.models.reader import Reader
 from eagle_rag.records import Degraded, Hit, Results
 from eagle_rag.retrieval.search import LONGEST_QUERY
+from eagle_rag.tools.library import Library
 
 _HITS, _READ = 120, 40  # beyond the second, only tables count
 

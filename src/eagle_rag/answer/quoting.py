@@ -12,7 +12,7 @@ from eagle_rag.answer.declining import not_found, what_is_missing
 from eagle_rag.answer.findings import Finding
 from eagle_rag.answer.looking import Look, Looker
 from eagle_rag.answer.markers import unmarked
-from eagle_rag.records import Answer, Name, Results, Turn
+from eagle_rag.records import Answer, Hit, Name, Results, Turn
 from eagle_rag.terms import periods
 
 _MOST_SIDES, _MOST_HEADINGS = 4, 30
@@ -84,11 +84,7 @@ class Quoter:
         )
 
     def _outline(self, whole: Standalone, results: Results) -> Finding | None:
-        """Of the document that the request names, or of the only one."""
-        asked = understand(requests.SUMMARY.pattern.sub(" ", whole.text), results)
-        hits = belonging.about_the_subject(asked, results.hits)
-        is_clear = asked.subjects or len({hit.document_id for hit in hits}) == 1
-        hit = next((h for h in hits if is_clear or asked.held_by(f"{h.name} {h.title}")), None)
+        hit = meant(whole.text, results)
         headings = self.looker.library.documents.structure(hit.document_id) if hit else ()
         levels = sorted({heading.level for heading in headings})
         cuts = ([h for h in headings if h.level <= level] for level in reversed(levels))
@@ -120,6 +116,14 @@ class Quoter:
             note = note or requests.OVER_ROWS.note
         degraded = [*look.results.degraded, *self.looker.degraded]
         return not_found(replace(look.results, degraded=degraded), reason or note)
+
+
+def meant(request: str, results: Results) -> Hit | None:
+    """A hit of the document that a request for a summary names, or of the only one."""
+    asked = understand(requests.SUMMARY.pattern.sub(" ", request), results)
+    hits = belonging.about_the_subject(asked, results.hits)
+    is_clear = asked.subjects or len({hit.document_id for hit in hits}) == 1
+    return next((h for h in hits if is_clear or asked.held_by(f"{h.name} {h.title}")), None)
 
 
 def _sides(question: str, names: Sequence[Name]) -> list[Name]:

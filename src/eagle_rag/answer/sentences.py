@@ -114,7 +114,8 @@ def _candidates(asked: Asked, hits: Sequence[Hit], tabled: set[str]) -> list[_Se
                 continue
             # One that only repeats the question, as a title does, is no answer.
             news = min(len(asked.terms_of(text) - asked.said), 4) / 4
-            if news and (key := (hit.subject, hit.period, text)) not in seen:
+            is_a_yes = not asked.wants_a_fact and text.endswith((".", "。"))
+            if (news or is_a_yes) and (key := (hit.subject, hit.period, text)) not in seen:
                 seen.add(key)
                 signs = {"rank": (1 + rank) ** -0.5, "passage_words": around, "period": period}
                 signs["news"] = news

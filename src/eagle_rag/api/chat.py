@@ -10,7 +10,7 @@ from typing import Any, Literal
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
-from eagle_rag.answer.citations import place
+from eagle_rag.answer.citations import place, workings
 from eagle_rag.api import streams
 from eagle_rag.api.access import Reader
 from eagle_rag.api.chat_chores import chore_reply
@@ -18,13 +18,13 @@ from eagle_rag.api.replies import Json
 from eagle_rag.api.search import Pieces, answering, whole
 from eagle_rag.api.shapes import Message, Question, ScopeFilter
 from eagle_rag.errors import BadRequest
-from eagle_rag.records import Answer, Citation, Degraded, Hit
+from eagle_rag.records import Answer, Citation, Degraded, Hit, Spent
 from eagle_rag.retrieval.search import LONGEST_QUERY
 from eagle_rag.upkeep.knowledge_bases import KnowledgeBase
 
 router = APIRouter(prefix="/v1", tags=["chat"])
 _RULE = "\n\n---\n"  # between an answer and its sources
-_TURNS, _TURN_CHARACTERS = 50, 100_000
+_TURNS, _TURN_CHARACTERS, _INSTRUCTIONS = 50, 100_000, 20_000
 
 
 class Part(BaseModel):
@@ -42,7 +42,7 @@ class ChatMessage(BaseModel):
 
 
 class Chat(BaseModel):
-    """Other fields, and system messages, are ignored: clients send what their models take."""
+    """Other fields are ignored: clients send what their models take."""
 
     model: str = Field(description="A knowledge base.", examples=["default"])
     messages: list[ChatMessage] = Field(min_length=1, max_length=10_000)
@@ -60,8 +60,13 @@ class Chat(BaseModel):
             for turn in turns[-_TURNS:]
             if (words := turn.words()[:_TURN_CHARACTERS])
         ]
+        told = (turn.words() for turn in self.messages if turn.role in ("system", "developer"))
         return Question(
-            query=query, history=history, kb_name=self.model, scope_filter=self.scope_filter
+            query=query,
+            history=history,
+            kb_name=self.model,
+            scope_filter=self.scope_filter,
+            instructions="\n".join(told)[:_INSTRUCTIONS],
         )
 
 
@@ -90,6 +95,7 @@ class Completion:
     degraded: Sequence[Degraded] = ()
     pending: int = 0
     closest: Sequence[Hit] = ()
+    usage: dict[str, int] | None = None
 
 
 @router.get("/models", response_model=Models)
@@ -117,13 +123,15 @@ async def chat(body: Chat, rag: Reader, request: Request) -> Response:
         if answer is None:
             return Completion(*head, choices)
         told = (answer.citations, answer.degraded, answer.pending, answer.closest)
-        return Completion(*head, choices, *told)
+        return Completion(*head, choices, *told, _usage(answer.usage or Spent()))
 
     async def events(pieces: Pieces) -> AsyncGenerator[bytes]:
         async with aclosing(pieces):
             async for piece in pieces:
-                chunk = reply(piece) if isinstance(piece, str) else reply(_footer(piece), piece)
-                yield streams.event(None, chunk)
+                if isinstance(piece, str):
+                    yield streams.event(None, reply(piece))
+                elif isinstance(piece, Answer):
+                    yield streams.event(None, reply(_footer(piece), piece))
         yield b"data: [DONE]\n\n"
 
     if body.stream:
@@ -141,12 +149,18 @@ def _model(base: KnowledgeBase) -> Model:
     return Model(base.name, int(base.created_at or 0))
 
 
+def _usage(spent: Spent) -> dict[str, int]:
+    counts = {"prompt_tokens": spent.prompt_tokens, "completion_tokens": spent.completion_tokens}
+    return counts | {"total_tokens": sum(counts.values())}
+
+
 def _footer(answer: Answer) -> str:
     lines = [
         f"[{cited.number}] {_literal(cited.label)}{place(cited)}" for cited in answer.citations
     ]
+    lines += [f"Worked out: {_literal(each)}" for each in workings(answer)]
     lines += [f"Close, but no answer: {_literal(hit.name)}{place(hit)}" for hit in answer.closest]
-    lines += [f"Without {item.part}: {_literal(item.reason)}" for item in answer.degraded]
+    lines += [f"Degraded ({item.part}): {_literal(item.reason)}" for item in answer.degraded]
     lines += [_literal(notice.message) for notice in answer.notices]
     if answer.pending:
         lines.append(f"Documents still being read or indexed: {answer.pending:,}")

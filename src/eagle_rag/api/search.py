@@ -10,12 +10,12 @@ from eagle_rag.api import streams
 from eagle_rag.api.access import Reader, in_namespace, site_of
 from eagle_rag.api.replies import Json
 from eagle_rag.api.shapes import Question, Search
-from eagle_rag.records import Answer, Degraded, Results
+from eagle_rag.records import Answer, Degraded, Results, Step
 from eagle_rag.remote_calls import threaded
 from eagle_rag.service import EagleRAG
 
 router = APIRouter(tags=["search"])
-Pieces = AsyncGenerator[str | Answer]
+Pieces = AsyncGenerator[str | Step | Answer]
 
 
 @router.post("/search", response_model=Results)
@@ -37,7 +37,7 @@ async def query(body: Question, rag: Reader, request: Request) -> Response:
 
 @router.post("/query/stream", response_class=Response, responses=streams.DESCRIBED)
 async def query_stream(body: Question, rag: Reader, request: Request) -> Response:
-    """Events `token`, with `{text}`; last `done`, with the whole answer, or `error`."""
+    """Events `step`, and `token` with `{text}`; last `done`, with the whole answer, or `error`."""
     pieces = await answering(request, rag, body)
 
     async def events() -> AsyncGenerator[bytes]:
@@ -46,7 +46,7 @@ async def query_stream(body: Question, rag: Reader, request: Request) -> Respons
                 if isinstance(piece, str):
                     yield streams.event("token", {"text": piece})
                 else:
-                    yield streams.event("done", piece)
+                    yield streams.event("step" if isinstance(piece, Step) else "done", piece)
 
     return streams.EventStream(request, events())
 
@@ -54,13 +54,14 @@ async def query_stream(body: Question, rag: Reader, request: Request) -> Respons
 async def answering(request: Request, rag: EagleRAG, body: Question) -> Pieces:
     """Refuse a wrong question now. Closing the pieces ends the model's call."""
     rag, cancel = in_namespace(rag, body.plugin_namespace), threading.Event()
-    blocking = await threaded(rag.stream, body.query, cancel=cancel, **body.options())
+    blocking = await threaded(rag.work, body.query, cancel=cancel, **body.options())
 
     async def pieces() -> Pieces:
         try:
             while (piece := await threaded(lambda: next(blocking, None))) is not None:
                 if isinstance(piece, Answer):
                     _count(request, piece.degraded)
+                    site_of(request).metrics.count(piece)
                 yield piece
         finally:
             cancel.set()

@@ -58,7 +58,10 @@ class Message(Body):
 class Question(_Asking):
     query: str = Field(max_length=LONGEST_QUERY, examples=["How long is the notice period?"])
     history: list[Message] = Field([], max_length=200)
+    instructions: str = Field(
+        "", max_length=20_000, description="For the language model, if there is one."
+    )
 
     def options(self) -> dict[str, Any]:
         history = [turn.model_dump() for turn in self.history]
-        return super().options() | {"history": history}
+        return super().options() | {"history": history, "instructions": self.instructions}

@@ -28,11 +28,13 @@ class NewBase(Body):
     name: str
     description: str = ""
     routing: Routing = "auto"
+    instructions: str = ""
 
 
 class BaseChange(Body):
     description: str | None = None
     routing: Routing | None = None
+    instructions: str | None = None
 
 
 class Rebuild(Body):

@@ -34,6 +34,7 @@ class Base:
     created_at: float
     languages: Sequence[str]
     terms_version: int
+    instructions: str
 
 
 _SELECT = sa.select(*columns(bases, Base))

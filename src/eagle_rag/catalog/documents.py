@@ -138,28 +138,31 @@ class Documents:
         row_offset: int = 0,
     ) -> Listing[Table]:
         """Whole tables in reading order; if asked, only those that reach a page or a chunk."""
-        original = self._readable(document_id, (page, page) if page else None)
-        query = _text_of(original.content_id).where(chunks.c.layout.is_not(None))
-        with self._db.read() as conn:
-            rows = (ChunkRow(*row) for row in conn.execute(query))
-            found = [
-                each.table
-                for each in layouts.tables(rows, range(row_offset, row_offset + row_limit))
-                if (not page or page in each.pages) and (not chunk_id or chunk_id in each.chunk_ids)
-            ]
+        rows = self.stored(document_id)
+        self._readable(document_id, (page, page) if page else None)
+        found = [
+            each.table
+            for each in layouts.tables(rows, range(row_offset, row_offset + row_limit))
+            if (not page or page in each.pages) and (not chunk_id or chunk_id in each.chunk_ids)
+        ]
         return Listing(found[offset:][:limit], len(found))
 
-    def tables_around(self, chunk_ids: Sequence[str], reach: int) -> Sequence[layouts.Found]:
-        """The tables in these chunks, each with what `reach` more chunks on either side hold of it.
-
-        A spreadsheet may have thousands, so `tables` is too slow for a question.
-        """
+    def near(self, chunk_ids: Sequence[str], reach: int) -> dict[str, Sequence[ChunkRow]]:
+        """Each of these chunks, among `reach` more on either side."""
         seen = sa.select(documents.c.content_id).join(knowledge_bases)
-        named = among(documents.c.content_id, {keys.content_of(int(key)) for key in chunk_ids})
+        owners = {id: keys.content_of(int(id)) for id in chunk_ids}
+        seen = seen.where(self._access.condition(), among(documents.c.content_id, owners.values()))
         with self._db.read() as conn:
-            visible = set(conn.scalars(seen.where(self._access.condition(), named)))
-            wanted = [int(key) for key in chunk_ids if keys.content_of(int(key)) in visible]
-            return list(layouts.around(conn, wanted, reach))
+            visible = set(conn.scalars(seen))
+            return {
+                id: layouts.near(conn, int(id), reach) for id in owners if owners[id] in visible
+            }
+
+    def stored(self, document_id: str, pages: tuple[int, int] | None = None) -> Iterator[ChunkRow]:
+        """Its chunks with their layout, one at a time."""
+        query = _text_of(self._readable(document_id, pages).content_id, pages)
+        with self._db.read() as conn:
+            yield from (ChunkRow(*row) for row in conn.execute(query))
 
     def structure(self, document_id: str) -> Sequence[Heading]:
         query = sa.select(contents.c.outline).filter_by(id=self.original(document_id).content_id)

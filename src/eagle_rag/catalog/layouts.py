@@ -1,7 +1,7 @@
 """A chunk's layout: which of its blocks are headings, listings and tables, and their cells."""
 
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -21,9 +21,9 @@ class _Stored(NamedTuple):
 
 
 _Layout = TypeAdapter(_Stored)
-_LAID_OUT = sa.select(*columns(chunks, ChunkRow)).where(chunks.c.layout.is_not(None))
+_ROWS = sa.select(*columns(chunks, ChunkRow))
 _SIDES = [
-    _LAID_OUT.where(chunks.c.key.between(sa.bindparam(low), sa.bindparam(high)))
+    _ROWS.where(chunks.c.key.between(sa.bindparam(low), sa.bindparam(high)))
     .order_by(order)
     .limit(sa.bindparam("reach"))
     for low, high, order in (("first", "key", chunks.c.key.desc()), ("key", "last", chunks.c.key))
@@ -85,19 +85,22 @@ def tables(rows: Iterable[ChunkRow], wanted: range) -> Iterator[Found]:
         yield found
 
 
-def around(conn: sa.Connection, wanted: Sequence[int], reach: int) -> Iterator[Found]:
+def near(conn: sa.Connection, key: int, reach: int) -> list[ChunkRow]:
+    """A chunk and those on either side of it, in order."""
+    first, last = keys.span(keys.content_of(key))
+    bounds = {"key": key, "first": first, "last": last, "reach": reach + 1}
+    rows = {row[0]: ChunkRow(*row) for side in _SIDES for row in conn.execute(side, bounds)}
+    return [rows[each] for each in sorted(rows) if rows[each].kind != "picture"]
+
+
+def around(nearby: Mapping[str, Sequence[ChunkRow]]) -> Iterator[Found]:
     """The tables that reach into these chunks, as far as their neighbours hold them."""
-    near: dict[int, ChunkRow] = {}
-    stretches: list[set[int]] = []
-    for key in wanted:
-        first, last = keys.span(keys.content_of(key))
-        bounds = {"key": key, "first": first, "last": last, "reach": reach + 1}
-        rows = {row[0]: ChunkRow(*row) for side in _SIDES for row in conn.execute(side, bounds)}
-        near |= rows
-        touching = [each for each in stretches if not each.isdisjoint(rows)]
-        stretches = [each for each in stretches if each not in touching]
-        stretches.append(set(rows).union(*touching))
-    ids = set(map(str, wanted))
+    stretches: list[dict[int, ChunkRow]] = []
+    for rows in nearby.values():
+        own = {row.key: row for row in rows}
+        touching = [each for each in stretches if not own.keys().isdisjoint(each)]
+        stretches = [each for each in stretches if own.keys().isdisjoint(each)]
+        stretches.append(own | {key: row for each in touching for key, row in each.items()})
     for stretch in stretches:
-        found = tables((near[key] for key in sorted(stretch)), range(sys.maxsize))
-        yield from (each for each in found if each.chunk_ids & ids)
+        found = tables(map(stretch.__getitem__, sorted(stretch)), range(sys.maxsize))
+        yield from (each for each in found if not each.chunk_ids.isdisjoint(nearby))

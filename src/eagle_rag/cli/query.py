@@ -11,7 +11,7 @@ import click
 
 from eagle_rag.cli import options, output
 from eagle_rag.cli.ingest import report_trouble, take_in
-from eagle_rag.records import Answer, Citation, Hit, Mode, Results, Scope, Turn
+from eagle_rag.records import Answer, Citation, Hit, Mode, Results, Scope, Step, Turn
 
 if TYPE_CHECKING:
     from eagle_rag.ingest.waiting import Progress
@@ -59,11 +59,15 @@ def ask(
         scope = replace(scope, document_ids=[r.document_id for r in receipts if r.document_id])
     history: list[Turn] = []
     for asked in [question] if question else _typed_questions():
-        for piece in rag.stream(asked, top_k=top_k, scope=scope, mode=mode, history=history):
+        for piece in rag.work(asked, top_k=top_k, scope=scope, mode=mode, history=history):
             if isinstance(piece, Answer):
                 output.json_lines([piece]) if as_json else _list_sources(piece)
                 _caveats(piece)
                 history = [*history, Turn("user", asked), Turn("assistant", piece.answer)]
+            elif isinstance(piece, Step):
+                if sys.stderr.isatty():
+                    given = " ".join(str(value) for value in piece.arguments.values())
+                    output.note(f"… {piece.tool} {textwrap.shorten(given, 80)}")
             elif not as_json:
                 output.show(piece, nl=False)
     return int(failed)
@@ -124,9 +128,13 @@ def _typed_questions() -> Iterator[str]:
 
 
 def _list_sources(answer: Answer) -> None:
+    from eagle_rag.answer.citations import workings
+
     output.show("\n" if answer.citations or answer.closest else "")
     for citation in answer.citations:
         output.show(f"[{citation.number}] {_place(citation.label, citation)}")
+    for line in workings(answer):
+        output.show(f"Worked out: {line}")
     if answer.closest:
         output.show("The closest passages, which may not answer it:\n")
     for hit in answer.closest:

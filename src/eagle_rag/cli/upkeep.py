@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from eagle_rag.catalog.jobs import Job
 
 _description = click.option("--description", metavar="TEXT", help="What it holds.")
+_instructions = click.option(
+    "--instructions", metavar="TEXT", help="For a language model that answers from it."
+)
 _routing = click.option(
     "--routing", type=click.Choice(get_args(Routing)), help="Whether pages are read as pictures."
 )
@@ -44,11 +47,23 @@ def kb() -> None:
 @click.argument("name")
 @_description
 @_routing
+@_instructions
 @options.as_json
-def create(name: str, description: str | None, routing: Routing | None, as_json: bool) -> None:
+def create(
+    name: str,
+    description: str | None,
+    routing: Routing | None,
+    instructions: str | None,
+    as_json: bool,
+) -> None:
     """Create a knowledge base. `ingest --kb NAME` does so too."""
     kbs = options.service().kbs
-    made = kbs.create(name, description=description or "", routing=routing or "auto")
+    made = kbs.create(
+        name,
+        description=description or "",
+        routing=routing or "auto",
+        instructions=instructions or "",
+    )
     output.record(made, as_json)
 
 
@@ -78,10 +93,19 @@ def show(name: str, as_json: bool) -> None:
 @click.argument("name")
 @_description
 @_routing
+@_instructions
 @options.as_json
-def set_(name: str, description: str | None, routing: Routing | None, as_json: bool) -> None:
-    """Change a description or routing. `kb rebuild --reparse` routes older documents anew."""
-    changed = options.service().kbs.update(name, description=description, routing=routing)
+def set_(
+    name: str,
+    description: str | None,
+    routing: Routing | None,
+    instructions: str | None,
+    as_json: bool,
+) -> None:
+    """Change what is given. `kb rebuild --reparse` routes older documents anew."""
+    changed = options.service().kbs.update(
+        name, description=description, routing=routing, instructions=instructions
+    )
     output.record(changed, as_json)
 
 

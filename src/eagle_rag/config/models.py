@@ -201,7 +201,11 @@ class Llm(Served):
             "base_url": f"{_DASHSCOPE}/compatible-mode/v1",
             "unmarked_reasoning": False,
         },
-        "ollama": {"base_url": "http://127.0.0.1:11434", "context_tokens": 16_384},
+        "ollama": {
+            "base_url": "http://127.0.0.1:11434",
+            "context_tokens": 16_384,
+            "context_chars": 24_000,
+        },
     }
 
     provider: Literal["openai", "deepseek", "qwen", "ollama"] | None = Field(
@@ -212,12 +216,22 @@ class Llm(Served):
     timeout: float = Field(
         120, gt=0, description="Seconds for a whole answer, after which quotes replace it."
     )
-    max_tokens: int = Field(1024, gt=0, description="The longest answer.")
+    max_tokens: int = Field(1024, gt=0, description="The longest reply.")
+    steps: int = Field(
+        6, ge=1, description="The most calls for an answer, apart from `parts`. 1 offers no tools."
+    )
+    parts: int = Field(8, ge=1, description="The most calls in which a summary reads a document.")
     context_chars: int = Field(
-        12_000, ge=500, description="The most characters of passages in one prompt."
+        48_000,
+        ge=500,
+        description="The most characters of passages in one prompt; 24,000 for Ollama. With tools, "
+        "the first prompt takes a quarter.",
     )
     images: int = Field(
-        0, ge=0, description="Page images sent with the passages. Raise it for a vision model."
+        0,
+        ge=0,
+        description="Page images sent with the passages, and as many more on request. "
+        "Raise it for a vision model.",
     )
     extra_body: dict[str, Any] = Field(
         {}, description="More fields for each request, such as `temperature`."

@@ -44,6 +44,7 @@ knowledge_bases = sa.Table(
     _required("created_at", sa.Double),
     _required("languages", Json, default=[], server_default="[]"),  # whose stems its index has
     _required("terms_version", sa.Integer, server_default="1"),  # see terms.VERSION
+    _required("instructions", Text, default="", server_default=""),
     sa.UniqueConstraint("namespace", "name"),
     sqlite_autoincrement=True,
 )

@@ -8,13 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, get_type_hints
+from typing import Any
 
 from mcp import types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
-from pydantic import BaseModel, ValidationError, create_model
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
@@ -23,11 +23,13 @@ from eagle_rag.access.keys import Key
 from eagle_rag.access.rights import Role
 from eagle_rag.errors import NotFound
 from eagle_rag.mcp_server import tools
-from eagle_rag.mcp_server.context import Call, Picture
+from eagle_rag.mcp_server.context import Call
 from eagle_rag.mcp_server.resilience import Breaker, Cache, resilient_call
 from eagle_rag.monitoring.secrets import redactor
 from eagle_rag.remote_calls import Body, ErrorReply, invalid, threaded
 from eagle_rag.service import EagleRAG
+from eagle_rag.tools.arguments import described, model_of
+from eagle_rag.tools.library import Picture
 
 _INSTRUCTIONS = (
     "Search the user's own documents. Start with search; then read the pages or the section "
@@ -39,29 +41,27 @@ _INSTRUCTIONS = (
 class Tool:
     function: Callable[..., Any]
     role: Role
-    hidden: str | None  # the parameter that we fill: `call` in ours, `rag` in a plugin's
+    hidden: (
+        str | None
+    )  # the parameter that we fill: `call` or `library` in ours, `rag` in a plugin's
     arguments: type[BaseModel]
     described: types.Tool
 
 
 def _tool(function: Callable[..., Any], role: Role, built_in: bool) -> Tool:
-    hidden, name = "call" if built_in else "rag", function.__name__
     parameters = inspect.signature(function).parameters
+    hidden = next(
+        (it for it in (("call", "library") if built_in else ("rag",)) if it in parameters), None
+    )
     # A plugin may import EagleRAG only for its type checker.
-    hints = get_type_hints(function, localns={"EagleRAG": EagleRAG}, include_extras=True)
-    fields: dict[str, Any] = {
-        key: (hints.get(key, Any), ... if item.default is item.empty else item.default)
-        for key, item in parameters.items()
-        if key != hidden
-    }
-    arguments = create_model(name, __base__=Body, **fields)
-    described = types.Tool(
-        name=name,
-        description=" ".join((function.__doc__ or "").split()),
+    arguments = model_of(function, [hidden or ""], Body, {"EagleRAG": EagleRAG})
+    offered = types.Tool(
+        name=function.__name__,
+        description=described(function),
         input_schema=arguments.model_json_schema(),
         annotations=types.ToolAnnotations(read_only_hint=role == "read") if built_in else None,
     )
-    return Tool(function, role, hidden if hidden in parameters else None, arguments, described)
+    return Tool(function, role, hidden, arguments, offered)
 
 
 class Toolbox:
@@ -154,9 +154,12 @@ class Toolbox:
             arguments = dict(tool.arguments.model_validate(given))
         except ValidationError as error:
             raise invalid(error.errors()) from None
-        if tool.hidden:
-            arguments[tool.hidden] = call if tool.hidden == "call" else call.rag
-        result = await threaded(tool.function, **arguments)
+
+        def run() -> Any:  # in a thread, since a library reads the database when it is made
+            own = {tool.hidden: getattr(call, tool.hidden, call)} if tool.hidden else {}
+            return tool.function(**arguments, **own)
+
+        result = await threaded(run)
         return self._content(await result if asyncio.iscoroutine(result) else result)
 
     def _content(self, result: object) -> types.ContentBlock:

@@ -11,7 +11,7 @@ from eagle_rag.catalog import bases
 from eagle_rag.db import Database
 from eagle_rag.errors import Unavailable
 from eagle_rag.monitoring.health import Report
-from eagle_rag.records import Status
+from eagle_rag.records import Answer, Status
 from eagle_rag.tasks.queues import Queue, Queues
 
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
@@ -34,8 +34,23 @@ class Metrics:
             ["part"],
             registry=self.registry,
         )
+        self._calls = Counter(
+            "eagle_rag_llm_calls", "Calls of the language model.", registry=self.registry
+        )
+        self._tokens = Counter(
+            "eagle_rag_llm_tokens",
+            "Tokens of the language model.",
+            ["kind"],
+            registry=self.registry,
+        )
         ProcessCollector(registry=self.registry)
         self.registry.register(self)
+
+    def count(self, answer: Answer) -> None:
+        if spent := answer.usage:
+            self._calls.inc(spent.calls)
+            self._tokens.labels("prompt").inc(spent.prompt_tokens)
+            self._tokens.labels("completion").inc(spent.completion_tokens)
 
     def collect(self) -> Iterator[Metric]:
         report = self._health()

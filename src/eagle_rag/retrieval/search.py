@@ -40,6 +40,8 @@ class Query:
     is_logged: bool = True  # an answer searches many times, and counts once
 
     def __post_init__(self) -> None:
+        if not isinstance(self.text, str):
+            raise BadRequest("The query must be text.")
         if not self.text.strip() and self.image is None:
             raise BadRequest("The query is blank.")
         if len(self.text) > LONGEST_QUERY:

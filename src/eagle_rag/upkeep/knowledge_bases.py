@@ -34,6 +34,7 @@ class KnowledgeBase:
     next_model: str | None = None  # the one that a rebuild is changing it to
     notice: str | None = None  # says so if the settings name another model, or its text is old
     created_at: float | None = None
+    instructions: str = ""  # for a language model that answers from it
 
 
 class KnowledgeBases:
@@ -76,19 +77,24 @@ class KnowledgeBases:
         return self._notice(found) if found else None
 
     def create(
-        self, name: str, *, description: str = "", routing: Routing = "auto"
+        self, name: str, *, description: str = "", routing: Routing = "auto", instructions: str = ""
     ) -> KnowledgeBase:
         self._access.require("write")
-        changes = _checked(description, routing)
+        changes = _checked(description, routing, instructions)
         if name in {bases.DEFAULT, *self.names()}:
             raise Conflict(f"The knowledge base {name!r} exists already.")
         return self._changed(bases.ensure(self._db, self._access, name), changes)
 
     def update(
-        self, name: str, *, description: str | None = None, routing: Routing | None = None
+        self,
+        name: str,
+        *,
+        description: str | None = None,
+        routing: Routing | None = None,
+        instructions: str | None = None,
     ) -> KnowledgeBase:
         """Replace what is given. A new routing applies to what is parsed from now on."""
-        changes = _checked(description, routing)
+        changes = _checked(description, routing, instructions)
         return self._changed(self._managed(name), changes)
 
     def delete(self, name: str, *, wait: bool = True, on_progress: Report | None = None) -> Job:
@@ -152,6 +158,7 @@ class KnowledgeBases:
                 next_model=_model(row.next_encoder) if row.next_encoder else None,
                 notice=self._notice(row),
                 created_at=row.created_at,
+                instructions=row.instructions,
             )
 
         unwritten = KnowledgeBase(bases.DEFAULT, model=_model(configured))
@@ -177,10 +184,14 @@ def _model(record: Mapping[str, Any]) -> str:
     return f"{record['provider']}:{record['model']}"
 
 
-def _checked(description: str | None, routing: str | None) -> dict[str, str]:
+def _checked(
+    description: str | None, routing: str | None, instructions: str | None
+) -> dict[str, str]:
     if routing not in (None, *get_args(Routing)):
         raise BadRequest(f"routing must be one of {', '.join(get_args(Routing))}.")
     if description:
         plain(description, "A description", 2000)
-    said = {"description": description, "routing": routing}
+    if instructions:
+        plain(" ".join(instructions.split("\n")), "The instructions", 8000)
+    said = {"description": description, "routing": routing, "instructions": instructions}
     return {key: value for key, value in said.items() if value is not None}

@@ -60,13 +60,14 @@ export function askPage({ signal }) {
     const ended = AbortSignal.any([signal, answering.signal]);
     const history = historyOf(turns.slice(0, turns.indexOf(turn)));
     const body = { query: turn.question, history, ...scopeFields() };
-    Object.assign(turn, { text: "", error: null, stopped: false });
+    Object.assign(turn, { text: "", steps: [], error: null, stopped: false });
     draw(turn, element).ariaBusy = "true";
     showControls();
     element.scrollIntoView();
     try {
       for await (const [name, data] of events("POST", "query/stream", body, ended)) {
         if (name === "token") turn.text += data.text;
+        else if (name === "step") turn.steps.push(data);
         else turn.reply = data;
         draw(turn, element);
       }

@@ -15,7 +15,8 @@ export function turnContent(turn, panel, retry) {
   const pending = (n) => h("span.cite", `${n}`);
   const sofar = turn.text && answerText(turn.text, pending, true);
   if (!turn.error && !turn.stopped) {
-    return [question, sofar || h("div.loading", "Reading the documents…")];
+    const doing = turn.steps?.length ? `${stepText(turn.steps.at(-1))}…` : "Reading the documents…";
+    return [question, sofar || h("div.loading", doing)];
   }
   const ending = turn.error
     ? fault(turn.error)
@@ -57,9 +58,22 @@ function finished({ question, reply }, panel) {
       "div.sources",
       [...sources.values()].map(({ control }) => control),
     ),
+    steps(reply.steps ?? []),
     closest(reply.closest ?? [], panel),
     h("footer.row.muted", sources.size ? [origin, copyButton(plainText(reply))] : search),
   ];
+}
+
+function stepText({ tool, arguments: given }) {
+  return `${tool.replaceAll("_", " ")}: ${Object.values(given).flat().join(", ")}`;
+}
+
+/** Open if the answer rests on a calculation or a query. */
+function steps(taken) {
+  if (!taken.length) return null;
+  const open = taken.some(({ tool }) => ["calculate", "query_tables"].includes(tool));
+  const lines = taken.map((step) => h("li", h("code", stepText(step)), ` → ${step.result}`));
+  return h("details.steps", { open }, h("summary.muted", "How this was found"), h("ol", lines));
 }
 
 function closest(hits, panel) {

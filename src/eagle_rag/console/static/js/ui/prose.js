@@ -65,9 +65,12 @@ function markdownBlock(block, inline) {
 }
 
 function spans(text, cite, generated) {
-  const pattern = generated ? /(`[^`\n]+`|\*\*[^*\n]+\*\*|\[\d+\])/ : /(\[\d+\])/;
+  const pattern = generated
+    ? /(`[^`\n]+`|\*\*[^*\n]+\*\*|(?<![A-Za-z_])\[\d+\]|\[unsupported\])/
+    : /(\[\d+\])/;
   return text.split(pattern).map((piece, n) => {
     if (n % 2 === 0) return piece;
+    if (piece === "[unsupported]") return h("mark", piece);
     if (piece[0] === "`") return h("code", piece.slice(1, -1));
     if (piece[0] === "*") return h("strong", spans(piece.slice(2, -2), cite, generated));
     return cite(Number(piece.slice(1, -1))) ?? piece;

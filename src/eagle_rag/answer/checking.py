@@ -1,0 +1,135 @@
+"""Check a model's answer while it streams: number its sources from 1, and mark what they lack."""
+
+import re
+from collections.abc import Sequence
+
+from eagle_rag.answer.citations import cite
+from eagle_rag.answer.evidence import Evidence, Source
+from eagle_rag.answer.markers import CITED, Markers
+from eagle_rag.answer.statements import statements
+from eagle_rag.answer.support import Support
+from eagle_rag.records import Citation, Hit
+from eagle_rag.terms import terms
+
+UNSUPPORTED = " [unsupported]"
+_MARKERS = "(?: ?\ue000\\d+\ue001)*"
+_NO_ABBREVIATION = r"(?<!\b[A-Za-z])(?<!\bvs)(?<!\bInc)(?<!\bapprox)(?<!^\d)(?<!\n\d)"
+_END = re.compile(
+    rf"```.*?(?:```|\Z)|(?P<end>{_NO_ABBREVIATION}[.!?][\"'”)*]*{_MARKERS}(?=\s+[^\sa-z\ue000])"
+    rf"|[。！？]{_MARKERS}(?=[^\ue000 ])|(?<=\S)(?=\s*\n))",
+    re.S,
+)
+_BORROWED = 0.7  # the share of an uncited text's terms that ties it to a source
+
+
+class Checker:
+    def __init__(self, evidence: Evidence, question: str) -> None:
+        self._sources, self._support = evidence.sources, Support(evidence, question)
+        self._markers = Markers(evidence.sources)
+        self._settled = self._open = ""
+        self._sent = 0
+        self._claims: dict[int, str] = {}  # by source, in the order of their first citation
+        self.unsupported: list[str] = []
+
+    @property
+    def cites(self) -> bool:
+        return bool(CITED.search(self._settled + self._open))
+
+    @property
+    def text(self) -> str:
+        return self._numbered(self._settled).lstrip()
+
+    def feed(self, piece: str) -> None:
+        self._open += self._markers.feed(piece)
+        self._settle(is_over=False)
+
+    def finish(self) -> None:
+        self._open = (self._open + self._markers.finish()).rstrip() + "\n"
+        self._settle(is_over=True)
+        self._settled, self._open = (self._settled + self._open).rstrip(), ""
+        if (
+            not self.cites
+            and not self.unsupported
+            and (source := self._borrowed_from(self._settled))
+        ):
+            self._claims[source.number] = self._settled
+            self._settled += f" \ue000{source.number}\ue001"
+
+    def take(self) -> str:
+        """What is new, up to where a mark may yet have to go."""
+        ends = self._ends()
+        ready = self._numbered(
+            self._settled + self._open[: ends[0] if ends else None].rstrip()
+        ).lstrip()
+        new, self._sent = ready[self._sent :], max(self._sent, len(ready))
+        return new
+
+    def citations(self) -> list[Citation]:
+        among = [source.hits[0] for source in self._sources]
+        cited = (
+            (self._sources[n - 1], self._claims.get(n, "")) for n in self._order(self._settled)
+        )
+        return [_cite(number, *each, among) for number, each in enumerate(cited, 1)]
+
+    def _ends(self) -> list[int]:
+        ends = (found.end() for found in _END.finditer(self._open) if found["end"] is not None)
+        return sorted({end for end in ends if self._open[:end].strip()})
+
+    def _settle(self, is_over: bool) -> None:
+        while ends := self._ends():
+            sentence, rest = self._open[: ends[0]], self._open[ends[0] :]
+            plain, line = CITED.sub("", sentence), rest.partition("\n")
+            cited = self._named(sentence)
+            if self._support.lacking(plain, cited) and not self._rescued(plain, cited, line[0]):
+                if not (cited or line[1] or is_over or re.search(r"\ue001 ?[^ \ue000]", line[0])):
+                    return  # its citation may come at the end of the paragraph
+                source = None if cited else self._borrowed_from(plain)
+                if source and not self._support.lacking(plain, cited := [source]):
+                    sentence += f" \ue000{source.number}\ue001"
+                else:
+                    self.unsupported.append(" ".join(plain.split()).replace(" .", "."))
+                    sentence += UNSUPPORTED
+            for source in cited:
+                self._claims[source.number] = f"{self._claims.get(source.number, '')} {plain}"
+            self._settled, self._open = self._settled + sentence, rest
+
+    def _rescued(self, plain: str, cited: Sequence[Source], after: str) -> bool:
+        """By the next citation in its paragraph, if it has none."""
+        following = re.search(f"(?: ?{CITED.pattern})+", after)
+        return bool(
+            following and not cited and not self._support.lacking(plain, self._named(following[0]))
+        )
+
+    def _named(self, text: str) -> list[Source]:
+        return [self._sources[number - 1] for number in self._order(text)]
+
+    def _order(self, text: str) -> list[int]:
+        return list(dict.fromkeys(map(int, CITED.findall(text))))
+
+    def _numbered(self, text: str) -> str:
+        order = self._order(text)
+        return CITED.sub(lambda found: f"[{order.index(int(found[1])) + 1}]", text)
+
+    def _borrowed_from(self, text: str) -> Source | None:
+        """Small models forget to cite."""
+        said = set(terms(text))
+        shared = [len(said.intersection(terms(source.text))) for source in self._sources]
+        best = max(shared, default=0)
+        return self._sources[shared.index(best)] if said and best >= _BORROWED * len(said) else None
+
+
+def _cite(number: int, source: Source, claim: str, among: Sequence[Hit]) -> Citation:
+    """With the statement of the source that is closest to the claim. Its figures count most."""
+    said = set(terms(claim))
+
+    def closeness(text: str) -> int:
+        return sum(
+            3 if term[0].isdigit() and len(term) != 4 else 1
+            for term in said.intersection(terms(text))
+        )
+
+    if source.is_a_query:
+        return cite(number, source.hits[0], source.text, among)
+    quotes = [(closeness(s.shown), hit, s.quote) for hit in source.hits for s in statements(hit)]
+    _, hit, quote = max(quotes, key=lambda each: each[0], default=(0, source.hits[0], ""))
+    return cite(number, hit, quote, among)

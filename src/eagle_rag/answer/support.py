@@ -1,0 +1,167 @@
+"""Whether a sentence's figures stand in its sources, or follow from a calculation it shows."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import combinations, permutations
+
+from eagle_rag.answer.evidence import Evidence, Source
+from eagle_rag.answer.figures import ANY_SCALE, Figure, figures, is_same, scales_in, stated
+from eagle_rag.errors import BadRequest
+from eagle_rag.terms import terms
+from eagle_rag.tools.arithmetic import evaluate
+
+_NO_CLAIM = re.compile(r"```.*?```|`[^`\n]+`|^\W*\d{1,2}[.)](?= |$)|\b\w+://\S+|\w\[\d+\]", re.S)
+_IN_A_NAME = re.compile(r"[^\W\d_]-?\d[\w.-]*\w|[^\W\d_]-?\d|\d+-[A-Z]\b")
+_LINE = re.compile(r"\n|(?<=[a-z)][.;]) (?=[A-Z])")
+_SIGNS = str.maketrans("×÷−–[]", "*/--()")
+_CONSTANTS = {*range(13), 24, 30, 52, 60, 100, 360, 365, 366, 1e3, 1e6, 1e9, 0.5}
+_SURE = 4  # digits, with which no figure matches by chance
+_PAIRED, _LONGEST_SUM = 6, 40  # figures, and signs
+
+
+@dataclass(slots=True)
+class Support:
+    evidence: Evidence
+    question: str
+    _vouched: list[Figure] = field(default_factory=list)  # in earlier sentences
+
+    def lacking(self, sentence: str, cited: Sequence[Source]) -> list[Figure]:
+        text = _NO_CLAIM.sub(lambda found: " " * len(found[0]), sentence)
+        names = [found.span() for found in _IN_A_NAME.finditer(text)]
+        said = [
+            f
+            for f in figures(text)
+            if not any(a <= f.start < b for a, b in names) or _is_money(text, f)
+        ]
+        scales = scales_in(f"{self.question} {text}")
+        topic = {term for term in terms(f"{self.question} {text}") if not term[0].isdigit()}
+        open_ = [f for f in said if not self._stands(f, text, scales, topic, cited)]
+        for _ in range(3):  # a result may enter the next calculation
+            known = [figure for figure in said if figure not in open_]
+            results = list(_calculated(text, said, known)) if open_ else []
+            open_ = [f for f in open_ if not (_is_result(f, results) or _is_constant(text, f))]
+        if not open_:
+            self._vouched += said
+        return open_
+
+    def has_operands(self, expression: str) -> bool:
+        """Whether a tool's calculation starts from figures that some source has."""
+        own = (figure for figure in figures(expression) if figure.value not in _CONSTANTS)
+        return all(self._stands(f, "", ANY_SCALE, set(), self.evidence.sources) for f in own)
+
+    def _stands(
+        self,
+        figure: Figure,
+        text: str,
+        scales: Collection[float],
+        topic: set[str],
+        cited: Sequence[Source],
+    ) -> bool:
+        given = (*figures(self.question), *self._vouched)
+        if any(
+            is_same(figure, scales, each, scales)
+            for each in given
+            if each.is_percent == figure.is_percent
+        ):
+            return True
+        if figure.is_year:
+            every = (f"{s.text} {_about(s)}" for s in cited or self.evidence.sources)
+            return any(figure.digits in each for each in every)
+        if _is_result(figure, self.evidence.results):
+            return True
+        word, before = text[figure.start : figure.end], text[: figure.start].lower()
+        if figure.scale and any(word in _about(source).split() for source in self.evidence.sources):
+            return not before.endswith(tuple("$€£"))  # as 3M
+        if before.endswith(("page ", "p. ")):
+            return any(source.hits[0].page == figure.value for source in cited)
+        return any(_is_in(figure, scales, topic, source.text) for source in cited)
+
+
+def _about(source: Source) -> str:
+    hit = source.hits[0]
+    return f"{hit.name} {hit.subject} {hit.period} {hit.page} {hit.title} {hit.section}"
+
+
+def _is_in(figure: Figure, its_scales: Collection[float], topic: set[str], text: str) -> bool:
+    """A page has so many figures that a short one must also stand on a line about the same."""
+    lines, scales = _lines(text)
+    if figure.is_percent and not re.search(r"(?i)%|per ?cent|prozent", text):
+        return False
+    is_short = len(figure.digits.replace(",", "").replace(".", "").strip("0")) < _SURE
+    related = [line for line in lines if line[0] & topic] if is_short else []
+    return any(
+        is_same(figure, its_scales, each, scales)
+        for _, own in related or lines
+        for each in own
+        if not ((each.is_percent and figure.scale) or (each.scale and figure.is_percent))
+    )
+
+
+@lru_cache(256)
+def _lines(text: str) -> tuple[list[tuple[set[str], list[Figure]]], set[float]]:
+    """The terms and figures of each row or sentence, and the scales that the text may be in."""
+    lines, group = [], set[str]()
+    for line in _LINE.split(text):
+        own, numbers = set(terms(line)), list(stated(line))
+        # A label may stand above its figures, and a total's label says nothing.
+        lines.append((own | group, numbers))
+        if not any(not figure.is_year for figure in numbers) and own:
+            group = own
+    return lines, scales_in(text) or set(ANY_SCALE)
+
+
+def _is_money(text: str, figure: Figure) -> bool:
+    return bool(re.search(r"\b[A-Z]{3}$", text[: figure.start])) and (
+        "," in figure.digits or bool(figure.scale)
+    )
+
+
+def _is_constant(text: str, figure: Figure) -> bool:
+    around = (text[: figure.start].rstrip()[-1:] + text[figure.end :].lstrip()[:1]).translate(
+        _SIGNS
+    )
+    return (
+        figure.value in _CONSTANTS and not figure.scale and any(sign in around for sign in "*/+-^")
+    )
+
+
+def _is_result(figure: Figure, results: Sequence[float]) -> bool:
+    factors = (
+        (1, 100) if figure.is_percent else (1, 1e3, 1e-3, 1e-6, 1e-9) if figure.scale else (1,)
+    )
+    return any(
+        abs(abs(result) * factor - value) <= leeway * 1.1
+        for value, leeway in figure.readings[:2]
+        for result in results
+        for factor in factors
+    )
+
+
+def _calculated(text: str, said: Sequence[Figure], known: Sequence[Figure]) -> Iterator[float]:
+    """What its expressions come to, and the plain relations of two figures that it shows."""
+    amounts = [figure for figure in known if not figure.is_year]
+    for a, b in permutations(amounts if len(amounts) <= _PAIRED else (), 2):
+        x, y = a.value * (a.scale or b.scale or 1) / (b.scale or a.scale or 1), b.value
+        if x and y and a.is_percent == b.is_percent:
+            yield from (x - y, x + y, x / y, x / y - 1)
+    tokens, last = [], 0
+    for figure in (each for each in said if not each.is_year):
+        between = re.sub(r"(?<=\w)-(?=\w)|\*\*", "", text[last : figure.start]).replace(" x ", "*")
+        tokens += re.findall(r"[-+*/()=≈^]", between.translate(_SIGNS))
+        is_known = figure in known or figure.value in _CONSTANTS
+        tokens.append(repr(figure.value) if is_known else "?")
+        tokens += ")" * (")" in text[figure.start : figure.end])
+        last = figure.end
+    tokens += re.findall(r"\)", text[last:].translate(_SIGNS))
+    for start, end in combinations(range(min(len(tokens), 2 * _LONGEST_SUM) + 1), 2):
+        run = " ".join(tokens[start:end])
+        if (
+            2 < end - start <= _LONGEST_SUM
+            and re.search(r"\d.*[-+*/^].*\d", run)
+            and not re.search(r"[?=≈]", run)
+        ):
+            with suppress(BadRequest):
+                yield evaluate(run)
