@@ -94,7 +94,7 @@ def test_the_openai_client(provider, model):
         reply = client.chat.completions.create(model="home", messages=messages)
         assert "Degraded (llm)" in reply.choices[0].message.content
         sent = str(provider.requests[0].body)
-        assert "It has seven years." in sent and "kettle).md" not in sent
+        assert "It has seven years." in sent and "- [1]" not in sent
 
         with pytest.raises(openai.NotFoundError, match="no knowledge base 'gpt'"):
             client.chat.completions.create(model="gpt", messages=messages, stream=True)

@@ -110,7 +110,8 @@ class Evidence:
             ):
                 described.add((hit.document_id, hit.section))
                 for it in tables(self.library, hit.document_id, around=hit.chunk_id)["tables"]:
-                    said += f" It is {it['table']}, with {it['rows']:,} rows and the columns {it['columns']}."
+                    said += f" It is {it['table']}, with {it['rows']:,} rows"
+                    said += f" and the columns {it['columns']}."
             notes[page] = f"\n(This is only a part of its table.{said})"
         return notes
 

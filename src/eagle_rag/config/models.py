@@ -170,7 +170,7 @@ class Rerank(Runnable):
 
     provider: Literal["cross-encoder", "api", "dashscope"] | None = Field(
         None,
-        description="What reorders the best hits and quotes. `api` is any server with `/rerank`, "
+        description="What reorders the best hits. `api` is any server with `/rerank`, "
         "such as Cohere, Jina, TEI or vLLM. Unset: nothing does.",
     )
     candidates: int = Field(
