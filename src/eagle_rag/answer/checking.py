@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 
 from eagle_rag.answer.citations import cite
 from eagle_rag.answer.evidence import Evidence, Source
@@ -27,7 +28,7 @@ class Checker:
         self._sources, self._support = evidence.sources, Support(evidence, question)
         self._markers = Markers(evidence.sources)
         self._settled = self._open = ""
-        self._sent = 0
+        self._sent = self._waiting = 0  # characters, and whole sentences in `_open`
         self._claims: dict[int, str] = {}  # by source, in the order of their first citation
         self.unsupported: list[str] = []
 
@@ -76,13 +77,21 @@ class Checker:
         return sorted({end for end in ends if self._open[:end].strip()})
 
     def _settle(self, is_over: bool) -> None:
-        while ends := self._ends():
-            sentence, rest = self._open[: ends[0]], self._open[ends[0] :]
-            plain, line = CITED.sub("", sentence), rest.partition("\n")
-            cited = self._named(sentence)
-            if self._support.lacking(plain, cited) and not self._rescued(plain, cited, line[0]):
-                if not (cited or line[1] or is_over or re.search(r"\ue001 ?[^ \ue000]", line[0])):
-                    return  # its citation may come at the end of the paragraph
+        """A sentence in doubt holds up the stream, as a later one may cite or calculate for it."""
+        ends = self._ends()
+        if len(ends) == self._waiting and not is_over:
+            return
+        sentences = [self._open[start:end] for start, end in pairwise([0, *ends])]
+        every = self._named(self._settled + "".join(sentences))
+        read = [(each, CITED.sub("", each), self._named(each)) for each in sentences]
+        for _, plain, cited in read[1:] + read[:0:-1]:
+            self._support.lacking(plain, cited or every)
+        self._waiting = len(read)
+        for sentence, plain, cited in read:
+            length = len(sentence)
+            if self._support.lacking(plain, cited or every):
+                if not is_over:
+                    return
                 source = None if cited else self._borrowed_from(plain)
                 if source and not self._support.lacking(plain, cited := [source]):
                     sentence += f" \ue000{source.number}\ue001"
@@ -91,14 +100,8 @@ class Checker:
                     sentence += UNSUPPORTED
             for source in cited:
                 self._claims[source.number] = f"{self._claims.get(source.number, '')} {plain}"
-            self._settled, self._open = self._settled + sentence, rest
-
-    def _rescued(self, plain: str, cited: Sequence[Source], after: str) -> bool:
-        """By the next citation in its paragraph, if it has none."""
-        following = re.search(f"(?: ?{CITED.pattern})+", after)
-        return bool(
-            following and not cited and not self._support.lacking(plain, self._named(following[0]))
-        )
+            self._settled, self._open = self._settled + sentence, self._open[length:]
+            self._waiting -= 1
 
     def _named(self, text: str) -> list[Source]:
         return [self._sources[number - 1] for number in self._order(text)]

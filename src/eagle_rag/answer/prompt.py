@@ -69,7 +69,7 @@ def result(text: str) -> str:
     return f"<result>\n{as_data(text)}\n</result>"
 
 
-def listing(documents: Sequence[Document], total: int) -> str:
+def listing(documents: Sequence[Document], total: int, remarks: Sequence[str] = ()) -> str:
     def line(document: Document) -> str:
         pages = document.pages and f"{document.pages} pages"
         facts = (document.subject or document.title, document.period, pages)
@@ -78,7 +78,7 @@ def listing(documents: Sequence[Document], total: int) -> str:
         return f"- {name}: {', '.join(str(fact)[:80] for fact in facts if fact)}".rstrip(": ")
 
     which = "All documents" if len(documents) == total else f"The likeliest of {total:,} documents"
-    return result("\n".join([f"{which}:", *map(line, documents)]))
+    return result("\n".join([f"{which}:", *map(line, documents), *remarks]))
 
 
 def left_out(count: int) -> str:

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import combinations, permutations
+from typing import NamedTuple
 
 from eagle_rag.answer.evidence import Evidence, Source
 from eagle_rag.answer.figures import ANY_SCALE, Figure, figures, is_same, scales_in, stated
@@ -18,15 +19,16 @@ _IN_A_NAME = re.compile(r"[^\W\d_]-?\d[\w.-]*\w|[^\W\d_]-?\d|\d+-[A-Z]\b")
 _LINE = re.compile(r"\n|(?<=[a-z)][.;]) (?=[A-Z])")
 _SIGNS = str.maketrans("×÷−–[]", "*/--()")
 _CONSTANTS = {*range(13), 24, 30, 52, 60, 100, 360, 365, 366, 1e3, 1e6, 1e9, 0.5}
+_NEAR = 60  # characters on either side of a figure, which say what it is
 _SURE = 4  # digits, with which no figure matches by chance
-_PAIRED, _LONGEST_SUM = 6, 40  # figures, and signs
+_PAIRED, _LONGEST_SUM = 4, 40  # figures, and signs
 
 
 @dataclass(slots=True)
 class Support:
     evidence: Evidence
     question: str
-    _vouched: list[Figure] = field(default_factory=list)  # in earlier sentences
+    _vouched: set[Figure] = field(default_factory=set)  # in other sentences
 
     def lacking(self, sentence: str, cited: Sequence[Source]) -> list[Figure]:
         text = _NO_CLAIM.sub(lambda found: " " * len(found[0]), sentence)
@@ -37,34 +39,37 @@ class Support:
             if not any(a <= f.start < b for a, b in names) or _is_money(text, f)
         ]
         scales = scales_in(f"{self.question} {text}")
-        topic = {term for term in terms(f"{self.question} {text}") if not term[0].isdigit()}
-        open_ = [f for f in said if not self._stands(f, text, scales, topic, cited)]
+        open_ = [figure for figure in said if not self._stands(figure, text, scales, cited)]
         for _ in range(3):  # a result may enter the next calculation
             known = [figure for figure in said if figure not in open_]
             results = list(_calculated(text, said, known)) if open_ else []
             open_ = [f for f in open_ if not (_is_result(f, results) or _is_constant(text, f))]
         if not open_:
-            self._vouched += said
+            self._vouched.update(said)
         return open_
 
     def has_operands(self, expression: str) -> bool:
         """Whether a tool's calculation starts from figures that some source has."""
         own = (figure for figure in figures(expression) if figure.value not in _CONSTANTS)
-        return all(self._stands(f, "", ANY_SCALE, set(), self.evidence.sources) for f in own)
+        return all(self._stands(f, "", ANY_SCALE, self.evidence.sources) for f in own)
 
     def _stands(
         self,
         figure: Figure,
         text: str,
         scales: Collection[float],
-        topic: set[str],
         cited: Sequence[Source],
     ) -> bool:
+        forms = [figure]
+        if not figure.is_percent and 0 < figure.value < 10 and "." in figure.digits:  # 0.89 is 89%
+            readings = tuple((100 * value, 100 * leeway) for value, leeway in figure.readings)
+            forms.append(replace(figure, readings=readings, is_percent=True))
         given = (*figures(self.question), *self._vouched)
-        if any(
-            is_same(figure, scales, each, scales)
-            for each in given
-            if each.is_percent == figure.is_percent
+        pairs = (
+            (form, each) for form in forms for each in given if each.is_percent >= form.is_percent
+        )
+        if (figure.readings and not figure.value) or any(
+            is_same(a, scales, b, scales) for a, b in pairs
         ):
             return True
         if figure.is_year:
@@ -77,7 +82,9 @@ class Support:
             return not before.endswith(tuple("$€£"))  # as 3M
         if before.endswith(("page ", "p. ")):
             return any(source.hits[0].page == figure.value for source in cited)
-        return any(_is_in(figure, scales, topic, source.text) for source in cited)
+        near = _words(text[max(figure.start - _NEAR, 0) : figure.end + _NEAR])
+        topics = (near, _words(f"{self.question} {text}")) if text else ()
+        return any(_is_in(form, scales, topics, source.text) for form in forms for source in cited)
 
 
 def _about(source: Source) -> str:
@@ -85,31 +92,57 @@ def _about(source: Source) -> str:
     return f"{hit.name} {hit.subject} {hit.period} {hit.page} {hit.title} {hit.section}"
 
 
-def _is_in(figure: Figure, its_scales: Collection[float], topic: set[str], text: str) -> bool:
+def _words(text: str) -> set[str]:
+    return {term for term in terms(text) if not (term[0].isdigit() or scales_in(term))}
+
+
+def _is_in(
+    figure: Figure, its_scales: Collection[float], topics: Sequence[set[str]], text: str
+) -> bool:
     """A page has so many figures that a short one must also stand on a line about the same."""
     lines, scales = _lines(text)
     if figure.is_percent and not re.search(r"(?i)%|per ?cent|prozent", text):
         return False
-    is_short = len(figure.digits.replace(",", "").replace(".", "").strip("0")) < _SURE
-    related = [line for line in lines if line[0] & topic] if is_short else []
+    length = len(figure.digits.replace(",", "").replace(".", "").strip("0"))
+    is_verbatim = any(each.digits == figure.digits for line in lines for each in line.figures)
+    if length + is_verbatim < _SURE:
+        related = ([line for line in lines if line.terms & topic] for topic in topics)
+        lines = next(filter(None, related), lines)
     return any(
         is_same(figure, its_scales, each, scales)
-        for _, own in related or lines
-        for each in own
-        if not ((each.is_percent and figure.scale) or (each.scale and figure.is_percent))
+        for line in lines
+        for each in line.figures
+        if _units_agree(figure, each, line.is_row)
     )
 
 
+def _units_agree(said: Figure, source: Figure, is_in_a_row: bool) -> bool:
+    """A cell's unit may stand in its heading, and so may that of a large sum in a sentence."""
+    if said.is_percent or source.is_percent:
+        is_bare = not (said.scale or source.scale)
+        return said.is_percent == source.is_percent or (
+            is_bare and (is_in_a_row or source.is_percent)
+        )
+    return is_in_a_row or not said.scale or bool(source.scale) or len(source.digits) > 2
+
+
+class _Line(NamedTuple):
+    terms: set[str]
+    figures: list[Figure]
+    is_row: bool
+
+
 @lru_cache(256)
-def _lines(text: str) -> tuple[list[tuple[set[str], list[Figure]]], set[float]]:
-    """The terms and figures of each row or sentence, and the scales that the text may be in."""
-    lines, group = [], set[str]()
+def _lines(text: str) -> tuple[list[_Line], set[float]]:
+    """Each row or sentence, and the scales that the text may be in."""
+    lines, above, header = [], set[str](), set[str]()
     for line in _LINE.split(text):
-        own, numbers = set(terms(line)), list(stated(line))
-        # A label may stand above its figures, and a total's label says nothing.
-        lines.append((own | group, numbers))
-        if not any(not figure.is_year for figure in numbers) and own:
-            group = own
+        own, numbers, is_row = _words(line), list(stated(line)), line.startswith("|")
+        header = (header or own) if is_row else set()
+        # A label may stand above its figures, and a column's name far above.
+        lines.append(_Line(own | above | header, numbers, is_row))
+        if own and all(figure.is_year for figure in numbers):
+            above = own
     return lines, scales_in(text) or set(ANY_SCALE)
 
 
@@ -119,13 +152,19 @@ def _is_money(text: str, figure: Figure) -> bool:
     )
 
 
+def _may_be_constant(figure: Figure) -> bool:
+    return (
+        figure.value in _CONSTANTS
+        and not figure.scale
+        and (not figure.is_percent or figure.value == 100)
+    )
+
+
 def _is_constant(text: str, figure: Figure) -> bool:
     around = (text[: figure.start].rstrip()[-1:] + text[figure.end :].lstrip()[:1]).translate(
         _SIGNS
     )
-    return (
-        figure.value in _CONSTANTS and not figure.scale and any(sign in around for sign in "*/+-^")
-    )
+    return _may_be_constant(figure) and any(sign in around for sign in "*/+-^")
 
 
 def _is_result(figure: Figure, results: Sequence[float]) -> bool:
@@ -143,6 +182,7 @@ def _is_result(figure: Figure, results: Sequence[float]) -> bool:
 def _calculated(text: str, said: Sequence[Figure], known: Sequence[Figure]) -> Iterator[float]:
     """What its expressions come to, and the plain relations of two figures that it shows."""
     amounts = [figure for figure in known if not figure.is_year]
+    yield from (figure.value / 100 for figure in amounts if figure.is_percent)
     for a, b in permutations(amounts if len(amounts) <= _PAIRED else (), 2):
         x, y = a.value * (a.scale or b.scale or 1) / (b.scale or a.scale or 1), b.value
         if x and y and a.is_percent == b.is_percent:
@@ -151,7 +191,7 @@ def _calculated(text: str, said: Sequence[Figure], known: Sequence[Figure]) -> I
     for figure in (each for each in said if not each.is_year):
         between = re.sub(r"(?<=\w)-(?=\w)|\*\*", "", text[last : figure.start]).replace(" x ", "*")
         tokens += re.findall(r"[-+*/()=≈^]", between.translate(_SIGNS))
-        is_known = figure in known or figure.value in _CONSTANTS
+        is_known = figure in known or _may_be_constant(figure)
         tokens.append(repr(figure.value) if is_known else "?")
         tokens += ")" * (")" in text[figure.start : figure.end])
         last = figure.end

@@ -125,13 +125,27 @@ class Toolbox:
         quoted = [each.hit for each in result.pop("hits", None) or result.pop("passages", ())]
         rest = lean({key: value for key, value in result.items() if key not in _NOT_FOR_THE_MODEL})
         if name not in ("search", "read"):
-            self.room -= len(text := prompt.result(to_json(rest).decode()))
+            self.room -= len(
+                text := prompt.result(
+                    to_json(rest).decode() if result["total"] else "There are none."
+                )
+            )
             return text, f"{result['total']:,} found"
         text, sources, _ = self.show(quoted, room, widen=name == "search")
         more = lean({key: rest.get(key) for key in ("next_offset", "notices", "error")})
-        nothing = "Nothing that you have not seen." if quoted else "Nothing was found."
+        old = [
+            s
+            for s in self.evidence.sources
+            if s not in sources and {h.chunk_id for h in s.hits} & {h.chunk_id for h in quoted}
+        ]
+        again = (
+            f"The result also has {', '.join(f'S{s.number}' for s in old)}, shown before.\n"
+            * bool(old)
+        )
         told = prompt.result(to_json(more).decode()) if more else ""
-        return (text if sources else nothing) + told, f"{len(quoted)} passages"
+        return (
+            text + again if quoted else "Nothing was found.\n"
+        ) + told, f"{len(quoted)} passages"
 
     def _picture(self, picture: Picture) -> str:
         """A figure that is read from it is checked against the page's text."""

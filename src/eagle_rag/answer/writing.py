@@ -98,8 +98,14 @@ class Writer:
         named = [id for name in self._results.names for id in name.document_ids]
         ids = list(dict.fromkeys([*named, *(h.document_id for h in self._results.hits)]))[:_LISTED]
         likely = sorted(documents.several(ids), key=lambda each: ids.index(each.document_id))
-        told = " ".join(notice.message for notice in self._results.notices)
-        return prompt.listing(likely, some.total) + (told and prompt.result(told))
+        whole = [
+            n.text
+            for n in self._results.names
+            if n.document_ids and set(n.document_ids) <= set(ids)
+        ]
+        told = [f"These include all that are about {name}." for name in whole]
+        told += (notice.message for notice in self._results.notices)
+        return prompt.listing(likely, some.total, told)
 
     def _attach_pages(self, sources: Sequence[Source]) -> None:
         box = self.toolbox

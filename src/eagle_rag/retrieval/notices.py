@@ -57,5 +57,5 @@ def of_query(
     for code in keywords.unknown_codes:
         if not any(code in spotter.matched(hit) for hit in hits):  # as ISO 9001 for ISO9001
             unknown.append(code)
-    for name in unknown:
+    for name in dict.fromkeys(unknown):
         yield Notice("unknown_name", f"No document in scope mentions {name}.")
