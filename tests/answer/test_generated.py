@@ -59,7 +59,7 @@ def test_the_models_text_is_kept_and_invented_citations_are_not(rag, provider):
 
 def test_a_stream_is_the_answer_wherever_it_is_cut(rag, provider):
     rng = random.Random(0)
-    bits = [*"[]12,-a\n", ". ", "It ", " [S1]", "[S7]", " 40", " 999", "`", "。"]
+    bits = [*"[]12,-a\n", ". ", "It ", " [S1]", "[S7]", " 40", " 999", "`", "。", " |"]
     for _ in range(60):
         pieces = ["So [S2] ", *rng.choices(bits, k=rng.randint(1, 14))]
         provider.then(say(*pieces), say("".join(pieces)))

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+import xlsxwriter
 
 from eagle_rag import Scope
 from eagle_rag.errors import BadRequest
@@ -26,6 +27,7 @@ def query(rag):
         (["1,234.50", "(200)", "$1,000"], 2034.5),
         (["1 234,50 €", "-34,50 €", "n/a"], 1200),
         (["12 kg", "3.5kg", ""], 15.5),
+        (["$1.2M", "$800K", "$5"], 2_000_005),
         (["1,23,456", "4", "10%"], 123470),
     ],
 )
@@ -73,7 +75,20 @@ def test_rows_of_totals_are_not_added_twice(query):
         "Summe,,47",
     ]
     found = query("Region,Firm,Amount\n" + "\n".join(rows), "SELECT SUM(amount), COUNT(*) FROM t1")
-    assert found["rows"] == [[47, 4]] and found["notes"] == ["3 rows of totals left out"]
+    assert found["rows"] == [[47, 4]] and found["notes"][0].startswith("rows of totals left out: 3")
+
+
+@pytest.mark.parametrize(
+    ("rows", "total"),
+    [
+        ("Total,,600\nFrance,a,100\nSpain,b,200\nItaly,c,300", 600),
+        ("Total Energies,,420\nTotal,,75\nShell,a,300\nBP,b,140", 935),
+        ("Bolt,a,10\nNut,b,20\nPin,c,60\nAverage,,30\nMax,,60", 90),
+        ("Bolt,a,10\nNut,b,20\nPin,c,70\n,Subtotal,100\n,VAT 19%,19\n,Total,119", 100),
+    ],
+)
+def test_totals_wherever_they_stand(query, rows, total):
+    assert query(f"Name,Note,Amount\n{rows}", "SELECT SUM(amount) FROM t1")["rows"] == [[total]]
 
 
 @pytest.mark.parametrize(
@@ -105,3 +120,16 @@ def test_only_arithmetic_is_calculated(expression):
     assert calculate(None, "(1577 - 1373) / 2 ^ 2") == {"result": 51}
     with pytest.raises(BadRequest):
         calculate(None, expression)
+
+
+def test_a_format_does_not_round_away_what_was_typed(rag, inbox):
+    with xlsxwriter.Workbook(inbox / "loans.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["Loan", "Rate", "Fee"])
+        for row, value in enumerate((0.025, 0.034, 0.004), 1):
+            sheet.write(row, 0, f"Loan {row}")
+            sheet.write(row, 1, value, book.add_format({"num_format": "0%"}))
+            sheet.write(row, 2, value, book.add_format({"num_format": '"$"0.00'}))
+    rag.ingest(inbox)
+    found = tables.query_tables(rag.library(Scope()), "loans", "SELECT SUM(rate), SUM(fee) FROM t1")
+    assert found["rows"] == [[6.3, 0.063]]

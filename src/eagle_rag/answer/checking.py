@@ -14,7 +14,9 @@ from eagle_rag.terms import terms
 
 UNSUPPORTED = " [unsupported]"
 _MARKERS = "(?: ?\ue000\\d+\ue001)*"
-_NO_ABBREVIATION = r"(?<!\b[A-Za-z])(?<!\bvs)(?<!\bInc)(?<!\bapprox)(?<!^\d)(?<!\n\d)"
+_NO_ABBREVIATION = (
+    r"(?<!\b[A-Za-z])(?<!\bvs)(?<!\bInc)(?<!\bapprox)(?<![\s#]\d)(?<!^\d)(?<!\s[0-3]\d)"
+)
 _END = re.compile(
     rf"```.*?(?:```|\Z)|(?P<end>{_NO_ABBREVIATION}[.!?][\"'”)*]*{_MARKERS}(?=\s+[^\sa-z\ue000])"
     rf"|[。！？]{_MARKERS}(?=[^\ue000 ])|(?<=\S)(?=\s*\n))",
@@ -60,7 +62,7 @@ class Checker:
         """What is new, up to where a mark may yet have to go."""
         ends = self._ends()
         ready = self._numbered(
-            self._settled + self._open[: ends[0] if ends else None].rstrip()
+            self._settled + self._open[: ends[0] if ends else None].rstrip(" |\t\n")
         ).lstrip()
         new, self._sent = ready[self._sent :], max(self._sent, len(ready))
         return new
@@ -97,7 +99,8 @@ class Checker:
                     sentence += f" \ue000{source.number}\ue001"
                 else:
                     self.unsupported.append(" ".join(plain.split()).replace(" .", "."))
-                    sentence += UNSUPPORTED
+                    # After a row's last pipe, Markdown would drop it.
+                    sentence = re.sub(r"(?= \|\Z)|(?<! \|)\Z", UNSUPPORTED, sentence, count=1)
             for source in cited:
                 self._claims[source.number] = f"{self._claims.get(source.number, '')} {plain}"
             self._settled, self._open = self._settled + sentence, self._open[length:]

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 _SCALES = {
     **dict.fromkeys(("thousand", "k", "tsd", "tausend", "тыс", "千"), 1e3),
     **dict.fromkeys(
         ("million", "m", "mm", "mn", "mio", "millionen", "millones", "млн", "百万"), 1e6
     ),
-    **dict.fromkeys(("billion", "b", "bn", "mrd", "milliard", "milliarden", "млрд"), 1e9),
+    **dict.fromkeys(("billion", "b", "bn", "md", "mrd", "milliard", "milliarden", "млрд"), 1e9),
     **{"trillion": 1e12, "万": 1e4, "亿": 1e8, "lakh": 1e5, "crore": 1e7},
 }
 _SCALE = "|".join(sorted(_SCALES, key=len, reverse=True))
@@ -60,10 +60,10 @@ def figures(text: str) -> Iterator[Figure]:
         yield Figure(*found.span(), found[1], readings, scale, bool(found[2]))
 
 
-def stated(text: str) -> Iterator[Figure]:
+def stated(text: str, has_decimal_commas: bool) -> Iterator[Figure]:
     """All that a source may mean: also numbers in words, and the parts of `12 100` or `80,443`."""
     for figure in figures(text):
-        yield figure
+        yield figure if has_decimal_commas else replace(figure, readings=figure.readings[:1])
         if " " in figure.digits or not figure.readings:
             for part in re.split(r"[ ,]", figure.digits):
                 yield Figure(figure.start, figure.end, part, _readings(part, False))
@@ -112,9 +112,7 @@ def _readings(digits: str, is_hedged: bool) -> tuple[tuple[float, float], ...]:
             whole = whole.replace(mark, "")
             zeros = 0 if decimals else len(whole) - len(whole.rstrip("0"))
             # 93,500 may be rounded, but 5,000 stands for 5,400 only after a word such as "about".
-            is_round = zeros < len(whole) and (is_hedged or (zeros > 1 and len(whole) - zeros > 1))
+            is_round = 0 < zeros < len(whole) and (is_hedged or 1 < zeros < len(whole) - 1)
             step = 10.0 ** (zeros if is_round else -len(decimals))
-            found[float(f"{whole or 0}.{decimals}0")] = (
-                step if is_hedged and is_round and zeros else step / 2
-            )
+            found[float(f"{whole or 0}.{decimals}0")] = step if is_hedged and is_round else step / 2
     return tuple(found.items())

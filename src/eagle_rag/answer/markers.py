@@ -7,12 +7,15 @@ from eagle_rag.answer.evidence import Source
 
 CITED = re.compile("\ue000(\\d+)\ue001")  # a marker that was found to name a source
 _NUMBERS = r"S?\d{1,3}(?: *[-–,，、;] *S?\d{1,3})*"  # a longer one is a year or a figure
+_LIKELY = 30  # a larger number in brackets is a figure
 _CODE = r"```.*?```|(?<!`)`[^`\n]+`"
-_MARKER = re.compile(rf"{_CODE}|(?P<space> ?)[\[【]\^? *(?P<numbers>{_NUMBERS}) *[\]】]", re.S)
+_MARKER = re.compile(
+    rf"{_CODE}|(?P<space> ?)[\[【](?:\^|Sources?:?)? *(?P<numbers>{_NUMBERS}) *[\]】]", re.S
+)
 _REFERENCE = re.compile(rf"{_CODE}|\[({_NUMBERS})\]", re.S)
 # The end of a text that may yet become code or a marker.
 _UNSETTLED = re.compile(
-    rf"{_CODE}|(?P<open>```.*\Z|`+[^`\n]*\Z| ?[\[【][S\d ^,，、;–-]*\Z| \Z)", re.S
+    rf"{_CODE}|(?P<open>```.*\Z|`+[^`\n]*\Z| ?[\[【][Sources:\d ^,，、;–-]*\Z| \Z)", re.S
 )
 
 
@@ -53,7 +56,7 @@ class Markers:
             is_quoted = any(literal in source.text for source in self._sources)
             if is_quoted or self._is_exact or real != numbers:
                 # Alone, it would pass for a citation of ours.
-                is_alike = listed.isdigit() and numbers != [0] and not is_index
+                is_alike = listed.isdigit() and 0 < numbers[0] < _LIKELY and not is_index
                 return (
                     (f"{marker['space']}({listed})" if is_quoted else "") if is_alike else marker[0]
                 )

@@ -11,11 +11,19 @@ from typing import NamedTuple
 from eagle_rag.answer.evidence import Evidence, Source
 from eagle_rag.answer.figures import ANY_SCALE, Figure, figures, is_same, scales_in, stated
 from eagle_rag.errors import BadRequest
-from eagle_rag.terms import terms
+from eagle_rag.terms import exact, terms
 from eagle_rag.tools.arithmetic import evaluate
 
-_NO_CLAIM = re.compile(r"```.*?```|`[^`\n]+`|^\W*\d{1,2}[.)](?= |$)|\b\w+://\S+|\w\[\d+\]", re.S)
-_IN_A_NAME = re.compile(r"[^\W\d_]-?\d[\w.-]*\w|[^\W\d_]-?\d|\d+-[A-Z]\b")
+_NO_CLAIM = re.compile(
+    r"```.*?```|`[^`\n]+`|\b\w+://\S+|\w\[\d+\]"
+    r"|^\W*\d{1,2}(?:[.)](?= |$)| \|)|\(\d\)|\b(?i:step) \d{1,2}\b"  # the items of a list
+    r"|(?<=\b(?:19|20)\d\d)[-–/]\d\d\b(?![-/])",
+    re.S,
+)
+_NAME = re.compile(
+    r"(?!(?:EUR|USD|GBP|CHF)\d)(?<![A-Za-z])[A-Za-z]+-?\d(?:[\w.-]*\w)?|\d+-[A-Z]\b", re.ASCII
+)
+_FRACTION = re.compile(r"\\frac\{([^{}]*)\}\{([^{}]*)\}")
 _LINE = re.compile(r"\n|(?<=[a-z)][.;]) (?=[A-Z])")
 _SIGNS = str.maketrans("×÷−–[]", "*/--()")
 _CONSTANTS = {*range(13), 24, 30, 52, 60, 100, 360, 365, 366, 1e3, 1e6, 1e9, 0.5}
@@ -32,12 +40,9 @@ class Support:
 
     def lacking(self, sentence: str, cited: Sequence[Source]) -> list[Figure]:
         text = _NO_CLAIM.sub(lambda found: " " * len(found[0]), sentence)
-        names = [found.span() for found in _IN_A_NAME.finditer(text)]
-        said = [
-            f
-            for f in figures(text)
-            if not any(a <= f.start < b for a, b in names) or _is_money(text, f)
-        ]
+        text = _FRACTION.sub(r"(\1) / (\2)", text).replace("\\times", "*").replace("\\%", "%")
+        names = [found.span() for found in _NAME.finditer(text) if self._is_known(found[0])]
+        said = [f for f in figures(text) if not any(a <= f.start < b for a, b in names)]
         scales = scales_in(f"{self.question} {text}")
         open_ = [figure for figure in said if not self._stands(figure, text, scales, cited)]
         for _ in range(3):  # a result may enter the next calculation
@@ -52,6 +57,12 @@ class Support:
         """Whether a tool's calculation starts from figures that some source has."""
         own = (figure for figure in figures(expression) if figure.value not in _CONSTANTS)
         return all(self._stands(f, "", ANY_SCALE, self.evidence.sources) for f in own)
+
+    def _is_known(self, name: str) -> bool:
+        """A code or a version must stand somewhere as it is. Q2 and FY23 may be the model's own."""
+        every = [self.question, *(f"{s.text} {_about(s)}" for s in self.evidence.sources)]
+        code = exact.without_v(name).lower()
+        return not exact.is_code(name) or any(code in text.lower() for text in every)
 
     def _stands(
         self,
@@ -84,7 +95,14 @@ class Support:
             return any(source.hits[0].page == figure.value for source in cited)
         near = _words(text[max(figure.start - _NEAR, 0) : figure.end + _NEAR])
         topics = (near, _words(f"{self.question} {text}")) if text else ()
-        return any(_is_in(form, scales, topics, source.text) for form in forms for source in cited)
+        texts = [source.text for source in cited if not _is_made_up(figure, source)]
+        return any(_is_in(form, scales, topics, each) for form in forms for each in texts)
+
+
+def _is_made_up(figure: Figure, source: Source) -> bool:
+    """As by `SELECT 999`."""
+    chosen = re.split(r"(?i)\bfrom\b", source.text)[0] if source.is_a_query else ""
+    return any(each.value == figure.value not in _CONSTANTS for each in figures(chosen))
 
 
 def _about(source: Source) -> str:
@@ -109,7 +127,10 @@ def _is_in(
         related = ([line for line in lines if line.terms & topic] for topic in topics)
         lines = next(filter(None, related), lines)
     return any(
-        is_same(figure, its_scales, each, scales)
+        # A table's scale may stand on another page. Then the answer's own is taken on trust.
+        is_same(
+            figure, its_scales, each, scales or (ANY_SCALE if line.is_row and figure.scale else ())
+        )
         for line in lines
         for each in line.figures
         if _units_agree(figure, each, line.is_row)
@@ -135,21 +156,16 @@ class _Line(NamedTuple):
 @lru_cache(256)
 def _lines(text: str) -> tuple[list[_Line], set[float]]:
     """Each row or sentence, and the scales that the text may be in."""
+    has_commas = bool(re.search(r"\d,\d\d?(?![\d,])|\d\.\d{3}(?!\d)", text))  # for decimals
     lines, above, header = [], set[str](), set[str]()
     for line in _LINE.split(text):
-        own, numbers, is_row = _words(line), list(stated(line)), line.startswith("|")
+        own, numbers, is_row = _words(line), list(stated(line, has_commas)), line.startswith("|")
         header = (header or own) if is_row else set()
         # A label may stand above its figures, and a column's name far above.
         lines.append(_Line(own | above | header, numbers, is_row))
         if own and all(figure.is_year for figure in numbers):
             above = own
-    return lines, scales_in(text) or set(ANY_SCALE)
-
-
-def _is_money(text: str, figure: Figure) -> bool:
-    return bool(re.search(r"\b[A-Z]{3}$", text[: figure.start])) and (
-        "," in figure.digits or bool(figure.scale)
-    )
+    return lines, scales_in(text)
 
 
 def _may_be_constant(figure: Figure) -> bool:
@@ -161,10 +177,10 @@ def _may_be_constant(figure: Figure) -> bool:
 
 
 def _is_constant(text: str, figure: Figure) -> bool:
-    around = (text[: figure.start].rstrip()[-1:] + text[figure.end :].lstrip()[:1]).translate(
-        _SIGNS
-    )
-    return _may_be_constant(figure) and any(sign in around for sign in "*/+-^")
+    """One may divide by 12 or add 1, but an added 100 is a claim."""
+    around = text[: figure.start].rstrip()[-1:] + text[figure.end :].lstrip()[:1]
+    signs = "*/^x+-" if figure.value == 1 else "*/^x"
+    return _may_be_constant(figure) and any(sign in around.translate(_SIGNS) for sign in signs)
 
 
 def _is_result(figure: Figure, results: Sequence[float]) -> bool:
@@ -191,7 +207,7 @@ def _calculated(text: str, said: Sequence[Figure], known: Sequence[Figure]) -> I
     for figure in (each for each in said if not each.is_year):
         between = re.sub(r"(?<=\w)-(?=\w)|\*\*", "", text[last : figure.start]).replace(" x ", "*")
         tokens += re.findall(r"[-+*/()=≈^]", between.translate(_SIGNS))
-        is_known = figure in known or _may_be_constant(figure)
+        is_known = figure in known or _is_constant(text, figure)
         tokens.append(repr(figure.value) if is_known else "?")
         tokens += ")" * (")" in text[figure.start : figure.end])
         last = figure.end

@@ -49,6 +49,8 @@ def survey(
     if len(read) < len(hits):
         upto = f", up to page {read[-1].page} of {hits[-1].page}" if read and read[-1].page else ""
         coverage = f"Only the first {share:.0%} of {what} was read{upto}. `llm.parts` limits that."
+    if empty := sum(not notes for notes, _ in taken):
+        coverage = f"Of {what}, the model took no notes on {empty} of {len(pieces)} parts."
     each = room // (len(taken) or 1)
     if any(len(notes) > each or not is_whole for notes, is_whole in taken):
         coverage += " The notes on some parts were cut short."

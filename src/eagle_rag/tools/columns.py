@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
+from itertools import filterfalse
 
 from dateutil import parser
 
@@ -24,6 +25,12 @@ _NUMERIC_DATE = re.compile(r"(\d\d?)([./-])(\d\d?)\2(?:\d{4}|\d\d)(?: \d\d?:\d\d
 _OTHER_DATE = re.compile(
     r"\d{4}([./-])\d\d?\1\d\d?(?:[ T].*)?|(?=.*[A-Za-z]{3})\w+\.?[ -]\w+[.,]?[ -]\d{2,4}"
 )
+_FACTORS = {
+    **dict.fromkeys(("k", "tsd", "thousand"), 10**3),
+    **dict.fromkeys(("m", "mn", "mio", "million"), 10**6),
+    **dict.fromkeys(("b", "bn", "mrd", "billion"), 10**9),
+}
+_SCALE = re.compile(rf"(?i)({'|'.join(_FACTORS)})\.?([$€£¥₹]?)$")
 _MOST = 0.8  # of a column's cells, for it to be of one kind
 
 Value = float | str | None
@@ -39,7 +46,11 @@ class Column:
 
 def has_decimal_comma(cells: Sequence[str]) -> bool | None:
     """None if each number could be read either way, as 1.234 can."""
-    digits = [found["digits"] for found in map(_NUMBER.fullmatch, set(cells)) if found]
+    digits = [
+        found["digits"]
+        for found in map(_NUMBER.fullmatch, filterfalse(_NUMERIC_DATE.match, set(cells)))
+        if found
+    ]
     comma, dot = (
         sum(bool(kind.fullmatch(d)) for d in digits) for kind in (_COMMA_DECIMAL, _DOT_DECIMAL)
     )
@@ -58,7 +69,7 @@ def _numbers(
 ) -> Column | None:
     found = {cell: match for cell in filled if (match := _NUMBER.fullmatch(cell))}
     # A postcode or an account is no quantity.
-    is_code = any(re.fullmatch(r"0\d+|\d{16,}", cell) for cell in found)
+    is_code = any(re.fullmatch(r"0\d+|\d{16,}|\+[\d ]{9,}|\d+E\d+", cell) for cell in found)
     own = has_decimal_comma(list(found))
     comma = comma_elsewhere if own is None else own
     values = {
@@ -68,20 +79,27 @@ def _numbers(
     }
     if is_code or not _are_most(values, filled):
         return None
-    units = {cell: found[cell]["before"] or found[cell]["after"] or "" for cell in values}
+    units = {cell: _unit(found[cell])[0] for cell in values}
     notes = [_unread(values, filled)]
     if comma is None and (example := next((c for c in values if "." in found[c]["digits"]), None)):
         notes.append(f"{example} was read as {values[example]:g}, but the dot may part thousands")
     kinds = sorted(set(units.values()) - {""})
-    notes.append(
-        f"its units differ ({', '.join(kinds[:6])})"
-        if kinds[1:]
-        else f"in {kinds[0]}"
-        if kinds
-        else ""
-    )
+    kinds += ["none"] * (kinds == ["%"] and "" in units.values())  # 0.1 may be 10%
+    if kinds:
+        notes.append(
+            f"its units differ ({', '.join(kinds[:6])})" if kinds[1:] else f"in {kinds[0]}"
+        )
     each = [units.get(cell, "") for cell in cells] if kinds[1:] else ()
     return Column("number", list(map(values.get, cells)), each, "; ".join(filter(None, notes)))
+
+
+def _unit(match: re.Match[str]) -> tuple[str, int]:
+    """With its factor. An m is metres, unless it follows a sum of money."""
+    before, after = match["before"] or "", match["after"] or ""
+    scale = _SCALE.match(after)
+    if scale and (before or scale[1][1:] or scale[2] or scale[1] in "kK"):
+        return before or scale[2], _FACTORS[scale[1].lower()]
+    return before or after, 1
 
 
 def _value(match: re.Match[str], comma: bool) -> float | None:
@@ -94,6 +112,7 @@ def _value(match: re.Match[str], comma: bool) -> float | None:
     ):
         return None
     value = float(f"{''.join(groups) or 0}.{''.join(decimals)}0{match['power'] or ''}")
+    value = round(value * _unit(match)[1], 12)
     value = -value if (match["open"] + match["sign"] + match["minus"]).strip("+") else value
     return int(value) if value.is_integer() and abs(value) < 2**53 else value
 

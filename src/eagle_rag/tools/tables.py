@@ -73,7 +73,9 @@ def query_tables(library: Library, document: Named, sql: Sql, kb_name: str | Non
     first, _ = next(iter(loaded.values()))
     hit = replace(as_hit(found), page=first.table.page, section=first.table.section, text=text)
     hit = replace(hit, kind="table", chunk_id=min(first.chunk_ids, key=int))
-    return Quotable(hit, {"columns": header, "rows": kept, "rows_read": counted, "notes": notes})
+    result = Quotable(hit, {"columns": header, "rows_read": counted, "notes": notes})
+    result["rows"] = kept
+    return result
 
 
 def _named(library: Library, document: Document, rows: int) -> Iterator[tuple[str, layouts.Found]]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import partial
 
 Show = Callable[[float], str]
 Place = tuple[int, int]
@@ -36,12 +37,21 @@ def show_as(code: str) -> Show | None:
     bare = _LITERAL.sub("", code)
     decimals = len(found[1]) if (found := re.search(r"\.([0#]+)", bare)) else 0
     if "%" in bare:
-        return f"{{:.{decimals}%}}".format
+        return lambda value: f"{value:.{max(decimals, _typed(value) - 2)}%}"
     if (sign := _CURRENCY.search(code)) and "0" in bare:
-        return lambda value: (
-            f"{'-' * (value < 0)}{sign[0]}{abs(value):.{max(decimals, 2 * bool(value % 1))}f}"
-        )
+        return partial(_money, sign[0], decimals)
     return f"{{:0{len(code)}.0f}}".format if re.fullmatch("00+", code) else None
+
+
+def _money(sign: str, decimals: int, value: float) -> str:
+    decimals = max(decimals, 2 * bool(value % 1), _typed(value))
+    return f"{'-' * (value < 0)}{sign}{abs(value):.{decimals}f}"
+
+
+def _typed(value: float) -> int:
+    """The decimals of a short number, which a format must not round away: 2.5% is not 2%."""
+    short = f"{value:.4g}"
+    return len(short.partition(".")[2]) if float(short) == value and "e" not in short else 0
 
 
 def margin(coded: str) -> str:
