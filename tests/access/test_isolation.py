@@ -84,7 +84,8 @@ def test_no_route_shows_or_changes_another_base(world):
         for method, route, path, query, body in calls(api, other.document_id, job_id, "default"):
             reply = api.request(method, path, params=query, json=body, headers=key)
             assert reply.status_code < 500, (path, reply.text)
-            assert not [word for word in hidden if word in reply.text and word not in path], path
+            text = reply.text.replace(f"No document has the tag '{MARK}'.", "")  # as it was asked
+            assert not [word for word in hidden if word in text and word not in path], path
             if "{" in route:
                 # It cannot be told from one that does not exist.
                 absent = re.sub(r"[0-9a-f]{32}|default", "absent", path)
@@ -111,13 +112,15 @@ def test_a_key_for_default_does_not_see_the_upkeep_of_all(world):
 def test_no_tool_shows_or_changes_another_base_even_from_the_cache(world):
     other = world.other
     values = {"query": "animal", "question": "Which animal?", "job_id": other.job_id}
+    values["sql"] = "SELECT * FROM t1"
+    sheet = world.rag.ingest_text(f"Animal,Count\n{MARK},1\nyak,2\n", name="sheet.csv")
 
     async def results(key):
         found = {}
         async with agent(world.address, key) as client:
             for tool in (await client.list_tools()).tools:
                 takes, texts = tool.input_schema["properties"], []
-                for document in (other.document_id, other.name, other.source):
+                for document in (other.document_id, other.name, other.source, sheet.document_id):
                     for more in ({}, {"kb_name": "default"}, {"documents": [document]}):
                         given = values | {"document": document} | more
                         arguments = {name: given[name] for name in given if name in takes}
@@ -129,6 +132,7 @@ def test_no_tool_shows_or_changes_another_base_even_from_the_cache(world):
                             shown.replace(json.dumps(document)[1:-1], "", "error" in shown)
                         )
                 found[tool.name] = MARK in "".join(texts)
+        del found["calculate"]  # it reads nothing
         return found
 
     before = state(world)

@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import samples
-from tests.providers import Provider, refuse, say
+from tests.providers import Provider, refuse, say, use
 
 CRANE = "The crane must be inspected every six months."
 
@@ -94,16 +94,18 @@ def test_an_answer_streams_stops_follows_up_and_says_when_it_is_degraded(arrive,
     user = arrive(llm=llm.settings)
     user.api.add(CRANE, name="crane.txt")
     user.visit()
-    llm.then(say("It is inspected ", "twice ", end="never"))
+    llm.then(say("It is inspected ", "twice [S1] a", end="never"))
     answer = user.ask("How often is the crane inspected?")
     expect(answer).to_contain_text("It is inspected twice")
     user.press("Stop")
     expect(answer).to_contain_text("Stopped")
     assert llm.client_left.wait(60)
 
-    llm.then(say("Inspect it:\n\n- **twice** a year [1]\n- by day"))
+    llm.then(use(("calculate", {"expression": "12 / 6"})))
+    llm.then(say("Inspect it:\n\n- **twice** a year [S1]\n- by 99 men"))
     user.press("Try again")
-    expect(answer.get_by_role("listitem")).to_have_text(["twice a year 1", "by day"])
+    items = ["twice a year 1", "by 99 men [unsupported]", "calculate: 12 / 6 → 2"]
+    expect(answer.get_by_role("listitem")).to_have_text(items)
 
     llm.always = refuse(401)
     follow_up = user.ask("And must it be inspected in winter?")

@@ -107,7 +107,8 @@ def test_an_outage_of_the_database_costs_a_running_job_nothing(cluster_parts, pr
         assert until(lambda: provider.requests)
         time.sleep(5)  # past the lease
         cluster_parts.gates["database"].open()
-        assert rag.wait([receipt])[0].status == "ready"
+        # A wait ends at once if the job is still parked.
+        assert until(lambda: rag.wait([receipt])[0].status == "ready")
 
 
 @pytest.mark.parametrize("holds", ["the home", "PostgreSQL"])

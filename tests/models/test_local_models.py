@@ -76,7 +76,7 @@ def test_a_graph_is_kept_and_built_again_if_it_is_damaged_or_cannot_be_kept(grap
 def test_a_model_that_changes_loses_its_graph_and_one_of_another_kind_names_the_extra(
     graphs, tmp_path
 ):
-    settings = Settings(rerank=Rerank(provider="cross-encoder"))
+    settings = Settings(rerank=Rerank(provider="cross-encoder"), reader={"enabled": False})
     own = shutil.copytree(dict(pull(settings, None))[settings.rerank.model], tmp_path / "own")
     config = json.loads((own / "config.json").read_bytes())
     first = scores(model=str(own))
