@@ -315,7 +315,7 @@ class EagleRAG:
 
         The model gets `patience` seconds, if that is less than `llm.timeout`.
         """
-        from eagle_rag.answer import Responder
+        from eagle_rag.answer.responding import Responder
 
         # Refuse a wrong call now, not at the first piece.
         Query(question, top_k, mode, None)

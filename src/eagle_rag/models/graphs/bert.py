@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from eagle_rag.models.files import read_json
-from eagle_rag.models.graphs.builder import Graph
+
+if TYPE_CHECKING:
+    from eagle_rag.models.graphs.builder import Graph
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,10 +88,13 @@ def span_scores(weights: Path, config: dict[str, Any]) -> bytes:
 
 def body(
     weights: Path, config: dict[str, Any], only_first_token: bool = False
-) -> tuple[Graph, str]:
+) -> tuple["Graph", str]:
     """A graph up to its last layer's rows, for a head to finish. It takes `input_ids`,
     `token_type_ids` and `position_ids` (from 0) of one text, which has no padding to mask."""
     names = _FAMILIES[config["model_type"]]
+    # Importing onnx takes 0.6 s, and a graph that is cached needs none of it.
+    from eagle_rag.models.graphs.builder import Graph
+
     graph = Graph(weights, config["model_type"].removeprefix("xlm-") + ".")
     layers = config.get("num_hidden_layers") or config["n_layers"]
     heads = config.get("num_attention_heads") or config["n_heads"]
@@ -108,7 +113,7 @@ def body(
     return graph, rows
 
 
-def _embeddings(graph: Graph, config: dict[str, Any]) -> str:
+def _embeddings(graph: "Graph", config: dict[str, Any]) -> str:
     ids, types, positions = (
         graph.input(name, np.int64, [1, "tokens"])
         for name in ("input_ids", "token_type_ids", "position_ids")
