@@ -91,7 +91,9 @@ class Toolbox:
 
     def read_all(self, document: Document, section: str | None) -> tuple[str, str]:
         rooms = [self.settings.context_chars] * self.parts
-        found = surveying.survey(self.evidence, document, section, max(self.room, 0), rooms, self._noting)
+        found = surveying.survey(
+            self.evidence, document, section, max(self.room, 0), rooms, self._noting
+        )
         self.notices.append(Notice("coverage", found.coverage))
         notes = found.notes and f"<result>\n{found.notes.replace('<', '&lt;')}\n</result>\n"
         self.room -= len(notes)
