@@ -6,13 +6,15 @@ EXTRAS ?= dev
 comma := ,
 DEV := $(VENV)/installed-$(subst $(comma),-,$(EXTRAS))
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check -c constraints.txt
+# Without npm, the tests of sign-in skip.
+NODE := $(if $(shell command -v npm),node_modules/.package-lock.json)
 
 .PHONY: demo test lint docs faults stack bench
 
 demo: $(VENV)/installed
 	EAGLE_RAG_HOME=$(VENV)/demo $(BIN)/eagle-rag ask "How often must the harbour crane be inspected?" examples/documents
 
-test: $(DEV)
+test: $(DEV) $(NODE)
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
 lint: $(DEV)
@@ -43,3 +45,6 @@ $(VENV)/installed: pyproject.toml constraints.txt | $(BIN)/python
 $(DEV): pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) -e ".[$(EXTRAS)]"
 	touch $@
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --silent

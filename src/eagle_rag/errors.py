@@ -1,5 +1,6 @@
 """Errors that users see. Each has a code for programs, and a message that says what to do."""
 
+import math
 from typing import Literal
 
 BadFileCode = Literal["password", "empty", "damaged", "unsupported", "too_large"]
@@ -31,10 +32,24 @@ class Forbidden(EagleError):
     code = "forbidden"
 
 
+class Refused(Forbidden):
+    """What someone brought from a sign-in provider proves nothing."""
+
+
 class Conflict(EagleError):
     """The call does not fit the present state, such as a retry of a job that succeeded."""
 
     code = "conflict"
+
+
+class TooMany(EagleError):
+    """The caller is past one of their limits."""
+
+    code = "rate_limited"
+
+    def __init__(self, limit: str, seconds: float) -> None:
+        self.retry_after = math.ceil(seconds)
+        super().__init__(f"You have used your {limit}. Try again in {self.retry_after:,} s.")
 
 
 class Fatal(EagleError):

@@ -264,6 +264,7 @@ class Answer:
     unsupported: Sequence[str] = ()  # sentences with a figure that their sources do not have
     steps: Sequence[Step] = ()
     usage: Spent | None = None  # of the language model
+    turn: int | None = None  # its number in the conversation that the call named
 
 
 @dataclass(frozen=True, slots=True)
@@ -295,6 +296,7 @@ class Submission:
     size: int | None = None
     sync_root: str | None = None
     fault: Fault | None = None  # why it cannot be taken; its receipt says so
+    readers: Sequence[str] | None = None  # ["everyone"] takes a document's readers away
 
 
 @dataclass(frozen=True, slots=True)
@@ -343,6 +345,7 @@ class Document:
     reader: str | None = None  # what read it: a version of our own reader, Knowhere or a plugin
     subject: str | None = None  # whom or what it is about
     period: int | None = None  # the year that it is about
+    readers: Sequence[str] | None = None  # None if all who may read its knowledge base
 
 
 @dataclass(frozen=True, slots=True)

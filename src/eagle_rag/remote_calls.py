@@ -24,6 +24,18 @@ class Unauthorized(errors.EagleError):
     code = "unauthorized"
 
 
+class BadToken(Unauthorized):
+    """One that was sent, as opposed to none."""
+
+
+class LacksScope(errors.Forbidden):
+    """An agent's token is good, but was not given for enough."""
+
+    def __init__(self, scope: str) -> None:
+        super().__init__(f"This token lacks the scope {scope}.")
+        self.scope = scope
+
+
 class TooLarge(errors.EagleError):
     code = "too_large"
 
@@ -34,6 +46,7 @@ _STATUSES: Mapping[type[Exception], int] = {
     errors.NotFound: 404,
     errors.Conflict: 409,
     TooLarge: 413,
+    errors.TooMany: 429,
     errors.BadRequest: 422,
     errors.Fatal: 422,
     errors.EagleError: 503,

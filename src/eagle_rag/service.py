@@ -17,16 +17,23 @@ from collections.abc import (
 )
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, get_args
 
 from eagle_rag import config
-from eagle_rag.access.keys import Keys
-from eagle_rag.access.rights import Access, Role
+from eagle_rag.access import readers as rights
+from eagle_rag.access.audit import Audit
+from eagle_rag.access.keys import Keys, checked_groups
+from eagle_rag.access.people import People, Sessions
+from eagle_rag.access.rights import Access, Caller, Grant, Role
+from eagle_rag.access.usage import Meter, Usage
 from eagle_rag.catalog import bases
 from eagle_rag.catalog.documents import Documents
 from eagle_rag.catalog.jobs import Jobs
 from eagle_rag.catalog.labels import Labels
 from eagle_rag.catalog.notifications import Notifications
+from eagle_rag.conversations.feedback import SharedTurns
+from eagle_rag.conversations.saved import Conversations
 from eagle_rag.errors import BadRequest
 from eagle_rag.ingest import sources, waiting
 from eagle_rag.ingest.submit import checked
@@ -45,10 +52,11 @@ from eagle_rag.records import (
 )
 from eagle_rag.retrieval.search import Query
 from eagle_rag.upkeep.knowledge_bases import KnowledgeBases
-from eagle_rag.validation import listed, turns
+from eagle_rag.validation import listed, plain, turns
 from eagle_rag.wiring import Wiring
 
 if TYPE_CHECKING:
+    from eagle_rag.access.oidc import Provider
     from eagle_rag.monitoring.metrics import Metrics
     from eagle_rag.sources.gathering import Receipts
     from eagle_rag.sources.links import Route
@@ -94,21 +102,39 @@ class EagleRAG:
         *,
         namespace: str | None = None,
         kb_names: Iterable[str] | None = None,
-        role: Role = "admin",
+        role: Role | None = None,
+        user: str | None = None,
+        groups: Sequence[str] = (),
     ) -> Self:
-        """The same service in another namespace, or with only some knowledge bases in sight.
+        """The same service in another namespace, or with only some of it in sight.
 
-        A view can only narrow. Keys and upkeep need the role admin, in all knowledge bases.
+        A view can only narrow. With `user` or `groups` it acts for that person, by default as a
+        reader; only an admin of all knowledge bases may make such a view.
         """
         access = self.access.in_namespace(namespace, self.settings.plugins.allow_namespace_override)
+        if user is not None or groups:
+            access.require("admin", everywhere=True)
+            caller = replace(access.caller, groups=frozenset(checked_groups(groups)))
+            if user is not None:
+                name = plain(user, "A user", 500).removeprefix("user:")
+                caller = replace(caller, id=f"user:{name}", name=name)
+            access, role = replace(access, caller=caller), role or "read"
         names = None if kb_names is None else listed(kb_names, "kb_names")  # type: ignore[arg-type]
-        narrowed = copy.copy(self)
-        narrowed.access, narrowed._is_view = access.narrowed(names, role), True
-        return narrowed
+        return self._with(access.narrowed(Grant.of(role or "admin", names)))
+
+    def acting_for(self, caller: Caller) -> Self:
+        """A view for someone whom an interface has identified."""
+        self.access.require("admin", everywhere=True)
+        return self._with(replace(self.access, caller=caller))
+
+    def _with(self, access: Access) -> Self:
+        view = copy.copy(self)
+        view.access, view._is_view = access, True
+        return view
 
     def health(self, only: Collection[str] | None = None) -> Report:
-        """Probe each part, or `only` these. Reasons are for those who may see everything."""
-        report = self._wired.health(only)
+        """Probe each part, or `only` these. Reasons are for those who see every knowledge base."""
+        report = self._wired.health(self.access, only)
         return report if self.access.sees_all else report.terse()
 
     def prepare_answers(self) -> None:
@@ -133,8 +159,32 @@ class EagleRAG:
 
     @property
     def keys(self) -> Keys:
+        return Keys(self._wired.db, self.access)
+
+    @property
+    def people(self) -> People:
+        return People(self._wired.db, self.access)
+
+    @property
+    def audit(self) -> Audit:
+        return Audit(self._wired.db, self.access)
+
+    @property
+    def conversations(self) -> Conversations:
+        return Conversations(self._wired.db, self.access)
+
+    @property
+    def feedback(self) -> SharedTurns:
+        return SharedTurns(self._wired.db, self.access)
+
+    def usage(self, days: int = 30) -> Sequence[Usage]:
+        """Requests and tokens by caller. Only an admin of all knowledge bases gets others'."""
+        return self._wired.meter.usage(self.access, days)
+
+    def door(self) -> tuple[Meter, Sessions, "Provider | None"]:
+        """What a server needs to let people in, and to hold them to their limits."""
         self.access.require("admin", everywhere=True)
-        return Keys(self._wired.db)
+        return self._wired.meter, self._wired.sessions, self._wired.provider
 
     @property
     def documents(self) -> Documents:
@@ -154,7 +204,7 @@ class EagleRAG:
     def folders(self) -> "Folders":
         from eagle_rag.sources.sync import Folders
 
-        submitter = self._wired.submitter
+        submitter = self._wired.submitter(self.access)
         return Folders(self.settings, submitter, self.documents, self.access, self.runner.start)
 
     @property
@@ -183,6 +233,7 @@ class EagleRAG:
         kb_name: str = bases.DEFAULT,
         tags: Sequence[str] | None = None,
         metadata: Mapping[str, Any] | None = None,
+        readers: Sequence[str] | None = None,
         wait: Wait = "complete",
         on_progress: Callable[[Progress], None] | None = None,
     ) -> "Receipts":
@@ -190,7 +241,9 @@ class EagleRAG:
         _check_wait(wait)
         self.runner.start()
         found = self.folders.gather(*places, kb_name=kb_name)
-        receipts = self.submit(found.items, kb_name, tags, metadata, routes=found.routes)
+        receipts = self.submit(
+            found.items, kb_name, tags, metadata, readers=readers, routes=found.routes
+        )
         return found.report(self.wait(receipts, wait, on_progress))
 
     def ingest_text(
@@ -202,13 +255,14 @@ class EagleRAG:
         kb_name: str = bases.DEFAULT,
         tags: Sequence[str] | None = None,
         metadata: Mapping[str, Any] | None = None,
+        readers: Sequence[str] | None = None,
         wait: Wait = "complete",
     ) -> Receipt:
         """Ingest a string. `source` is your own id for it: sending it again replaces the text."""
         _check_wait(wait)
         self.runner.start()
         item = sources.from_text(text, source, name)
-        return self.wait(self.submit([item], kb_name, tags, metadata), wait)[0]
+        return self.wait(self.submit([item], kb_name, tags, metadata, readers=readers), wait)[0]
 
     def submit(
         self,
@@ -217,6 +271,7 @@ class EagleRAG:
         tags: Sequence[str] | None = None,
         metadata: Mapping[str, Any] | None = None,
         *,
+        readers: Sequence[str] | None = None,
         create_kb: bool = True,
         routes: Sequence["Route"] = (),
     ) -> list[Receipt]:
@@ -224,15 +279,18 @@ class EagleRAG:
 
         If any item is wrong, none is stored. `routes` come with the items of `folders.gather`.
         """
-        self.access.require("write")
-        said = {k: v for k, v in {"tags": tags, "metadata": metadata}.items() if v is not None}
-        if said:
+        self.access.require("write", kb_name)
+        labels = {"tags": tags, "metadata": metadata, "readers": readers}
+        if said := {name: value for name, value in labels.items() if value is not None}:
             items = (replace(item, **said) for item in items)  # type: ignore[arg-type]
         items = checked(items)
+        if self.access.allows(kb_name):
+            for given in {tuple(item.readers) for item in items if item.readers and not item.fault}:
+                rights.require_among(self.access, kb_name, rights.stored(given))
         base = bases.ensure(self._wired.db, self.access, kb_name, create_kb)
         if routes:
             self.folders.follow(base, routes)
-        return self._wired.submitter.submit(base, items)
+        return self._wired.submitter(self.access).submit(base, items)
 
     def wait(
         self,
@@ -273,10 +331,11 @@ class EagleRAG:
         question: str,
         *,
         top_k: int = 10,
-        scope: Scope = _ANYWHERE,
+        scope: Scope | None = None,
         mode: Mode = "auto",
         history: Sequence[Turn | Mapping[str, str]] = (),
         instructions: str = "",
+        conversation_id: str | None = None,
     ) -> Answer:
         *_, answer = self.work(
             question,
@@ -285,6 +344,7 @@ class EagleRAG:
             mode=mode,
             history=history,
             instructions=instructions,
+            conversation_id=conversation_id,
         )
         assert isinstance(answer, Answer)
         return answer
@@ -304,28 +364,53 @@ class EagleRAG:
         question: str,
         *,
         top_k: int = 10,
-        scope: Scope = _ANYWHERE,
+        scope: Scope | None = None,
         mode: Mode = "auto",
         history: Sequence[Turn | Mapping[str, str]] = (),
         instructions: str = "",
+        conversation_id: str | None = None,
         cancel: threading.Event | None = None,
         patience: float = math.inf,
     ) -> Generator[str | Step | Answer]:
         """Yield a language model's steps and pieces of the text as they come, and last the Answer.
 
-        The model gets `patience` seconds, if that is less than `llm.timeout`.
+        The model gets `patience` seconds, if that is less than `llm.timeout`. With a
+        `conversation_id` the turn is saved; that conversation gives the history and, unless this
+        call has one, the scope.
         """
+        from eagle_rag.answer.keeping import Keeper
         from eagle_rag.answer.responding import Responder
 
         # Refuse a wrong call now, not at the first piece.
         Query(question, top_k, mode, None)
-        found = bases.named(self._wired.db, self.access, scope.kb_names)
-        told = dict.fromkeys([*(base.instructions for base in found), instructions])
-        models = (self._wired.readers, self._wired.llm)
-        responder = Responder(
-            self.library(scope, mode), *models, cancel or threading.Event(), patience
-        )
-        return responder.respond(question, top_k, turns(history), "\n".join(filter(None, told)))
+        wired, caller, past = self._wired, self.access.caller, turns(history)
+        if conversation_id is not None:
+            if past:
+                raise BadRequest("A saved conversation has its own history. Give only one of them.")
+            kept, past[:] = self.conversations.resume(conversation_id)
+            scope = scope or kept
+        scope = scope or _ANYWHERE
+        found = bases.named(wired.db, self.access, scope.kb_names)
+        if wired.llm:
+            wired.meter.require_tokens(caller)
+        told = dict.fromkeys(filter(None, [*(base.instructions for base in found), instructions]))
+        library, charge = self.library(scope, mode), partial(wired.meter.charge, caller)
+        models = (wired.readers, wired.llm)
+        responder = Responder(library, *models, cancel or threading.Event(), charge, patience)
+
+        def settled(answer: Answer) -> Answer:
+            if answer.usage:
+                wired.meter.save()
+            if conversation_id is None:
+                return answer
+            keeper = Keeper(self.conversations, conversation_id, library, [b.id for b in found])
+            return keeper.keep(question, past, answer)
+
+        def items() -> Generator[str | Step | Answer]:
+            with closing(responder.respond(question, top_k, past, "\n".join(told))) as made:
+                yield from (settled(it) if isinstance(it, Answer) else it for it in made)
+
+        return items()
 
     def library(self, scope: Scope, mode: Mode = "auto") -> "Library":
         """What tools work on."""
@@ -348,11 +433,13 @@ class EagleRAG:
 
     def page_image(self, document_id: str, page: int, width: int = 1400) -> bytes:
         """A PNG of a page of a PDF or a picture."""
-        return self._wired.images.page(self.documents.original(document_id), page, width)
+        original = self.documents.opened(document_id, {"what": "page", "page": page})
+        return self._wired.images.page(original, page, width)
 
     def picture(self, document_id: str, chunk_id: str) -> bytes:
         """A PNG of a hit whose kind is `picture`."""
-        return self._wired.images.picture(self.documents.original(document_id), chunk_id)
+        original = self.documents.opened(document_id, {"what": "picture"})
+        return self._wired.images.picture(original, chunk_id)
 
 
 class AwaitableRAG:

@@ -4,9 +4,11 @@ Building them opens, loads and connects nothing. Only the service and Celery's e
 """
 
 from functools import partial
+from typing import TYPE_CHECKING
 
 from eagle_rag import disk, models
-from eagle_rag.access.rights import Access
+from eagle_rag.access import people, usage
+from eagle_rag.access.rights import Access, Grant, Role
 from eagle_rag.catalog import binding, contents, folders, jobs
 from eagle_rag.catalog.spaces import Spaces
 from eagle_rag.config import Settings
@@ -39,6 +41,10 @@ from eagle_rag.upkeep import compaction, index_watch, recovery
 from eagle_rag.upkeep import jobs as upkeep_jobs
 from eagle_rag.upkeep.reindex import Reindexing
 from eagle_rag.upkeep.reread import Rereading
+from eagle_rag.upkeep.retention import Retention
+
+if TYPE_CHECKING:
+    from eagle_rag.access.oidc import Provider
 
 
 class Wiring:
@@ -55,7 +61,9 @@ class Wiring:
         self.indexes, self.queues = Indexes(settings), Queues(ledger)
         self.sandbox = Sandbox(home, settings.cores, parsing.timeout, parsing.memory_mb)
         self.images = PageImages(settings, db, store)
-        self.submitter = Submitter(ledger, store, parsing.limits.file_mb)
+        self.submitter = partial(Submitter, ledger, store, parsing.limits.file_mb)
+        self.meter = usage.Meter(db, settings.limits)
+        self.sessions = people.Sessions(db, settings.sign_in)
 
         encoders = TextEncoders(settings.embedding.text, settings.cores)
         visual = models.get_visual_encoder(settings.embedding.visual, settings.cores)
@@ -83,9 +91,18 @@ class Wiring:
             self.probes["reader"] = self.readers.probe
         if settings.knowhere.base_url:
             self.probes["knowhere"] = partial(knowhere.probe, settings.knowhere)
+        self.provider: Provider | None = None
+        if settings.sign_in.issuer:
+            from eagle_rag.access import oidc
+
+            self.provider = oidc.Provider(settings.sign_in)
+            self.probes["sign_in"] = self.provider.probe
         if settings.plugins.enabled:
             self.probes["plugins"] = plugins.probe
-        last_syncs = partial(folders.last_syncs, db, Access(namespace))
+
+        def last_syncs(role: Role) -> list[folders.SyncedFolder]:
+            return folders.last_syncs(db, Access(namespace).narrowed(Grant(role)))
+
         self.health = Health(self.probes, last_syncs, redactor(settings))
 
         self.executor = executor = Executor(ledger, self.probes)
@@ -97,7 +114,7 @@ class Wiring:
         prune = partial(history.prune, db, settings.celery.history_days, contents.NEEDS_JOB)
         trims = (self.sandbox.trim, self.images.sandbox.trim, store.trim)
         chores: list[Chore] = [prune, *trims, watch.sweep, compaction.Schedule(ledger)]
-        chores += [self.rereading.schedule, reindexing.schedule]
+        chores += [self.rereading.schedule, reindexing.schedule, Retention(db, settings.retention)]
         self.sweeper = Sweeper(ledger, self.probes, chores)
         self.runner: CeleryRunner | LocalRunner
         if settings.celery.broker_url:
@@ -112,6 +129,7 @@ class Wiring:
         self.runner.stop()
         self.images.sandbox.trim(0)
         self._release_runner()
+        self.meter.save()
         self.db.close()
 
     def _release_runner(self) -> None:

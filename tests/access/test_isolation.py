@@ -11,6 +11,7 @@ import pytest
 
 from eagle_rag.tasks.failure import dead_letter
 from tests import samples
+from tests.access.calls import calls
 from tests.api.serving import bearer, serving
 from tests.inside import beside
 from tests.mcp_server.agents import agent
@@ -41,35 +42,6 @@ def world(inbox):
         yield api
 
 
-def calls(api, document_id, job_id, kb_name):
-    """Every route, with each parameter and field that can name something."""
-    schema = api.get("/openapi.json").json()
-    in_path = {"document_id": document_id, "job_id": job_id, "name": kb_name, "model": kb_name}
-    in_path |= {"page": 1, "key_id": "0", "chunk_id": "1"}
-    scope = {"kb_names": [kb_name], "document_ids": [document_id]}
-    chat = {"model": kb_name, "messages": [{"role": "user", "content": "Which animal?"}]}
-    asking = [{"kb_name": kb_name}, {"scope_filter": scope}, {"scope_filter": {"tags": [MARK]}}, {}]
-    bodies = {
-        "/ingest": [{"text": "New.", "kb_name": kb_name}],
-        "/sync": [{"path": str(api.rag.settings.server.allowed_folders[0]), "kb_name": kb_name}],
-        "/knowledge_bases": [{"name": kb_name}],
-        "/knowledge_bases/{name}": [{"description": "changed"}],
-        "/documents/{document_id}": [{"tags": ["changed"]}],
-        "/admin/keys": [{"name": "more", "role": "admin"}],
-        "/session": [{"key": "none"}],
-        "/v1/chat/completions": [chat, chat | {"stream": True}],
-    }
-    for path in ("/search", "/query", "/query/stream"):
-        bodies[path] = [{"query": "Which animal?"} | fields for fields in asking]
-    for path, methods in schema["paths"].items():
-        for method, operation in methods.items():
-            known = {item["name"] for item in operation.get("parameters", ())}
-            base = {"follow": False} if "follow" in known else {}
-            for query in [base, *([base | {"kb_name": kb_name}] if "kb_name" in known else [])]:
-                for body in bodies.get(path, [{}]) if "requestBody" in operation else [None]:
-                    yield method.upper(), path, path.format(**in_path), query, body
-
-
 def state(api):
     rag = api.rag.view(kb_names=["default"])
     return rag.documents.list(), rag.jobs.list(), rag.notifications.list(), rag.kbs.list()
@@ -81,7 +53,9 @@ def test_no_route_shows_or_changes_another_base(world):
     before, leaks = state(api), set()
     hidden = {MARK, other.document_id, other.job_id, other.sha256, api.dead["job_id"]}
     for job_id in (other.job_id, api.dead["job_id"]):
-        for method, route, path, query, body in calls(api, other.document_id, job_id, "default"):
+        for method, route, path, query, body in calls(
+            api, other.document_id, job_id, "default", MARK
+        ):
             reply = api.request(method, path, params=query, json=body, headers=key)
             assert reply.status_code < 500, (path, reply.text)
             text = reply.text.replace(f"No document has the tag '{MARK}'.", "")  # as it was asked
@@ -145,9 +119,10 @@ def test_no_tool_shows_or_changes_another_base_even_from_the_cache(world):
 def test_every_route_needs_a_key_and_its_role(world):
     api, mine = world, world.mine
     keys = {role: bearer(api.key(role)) for role in ("read", "write")}
-    for method, route, path, query, body in calls(api, mine.document_id, mine.job_id, "mine"):
+    for method, route, path, query, body in calls(api, mine.document_id, mine.job_id, "mine", MARK):
         statuses = {}
         changes = method != "GET" and route not in READING_POSTS
+        changes &= not route.startswith("/conversations")  # each caller's own
         if f"{method} {route}" not in OPEN and route != "/session":
             statuses[None] = 401
         if changes or route.startswith("/admin"):

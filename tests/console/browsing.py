@@ -1,12 +1,14 @@
 """A user at a real Chromium, who notices errors, other hosts and barriers."""
 
 import io
+import os
 from importlib.resources import files
 
 from PIL import Image, ImageChops
 from playwright.sync_api import expect
 
-PATIENCE = 90_000  # milliseconds; only a failing test waits so long
+# Milliseconds; only a failing test waits so long.
+PATIENCE = int(os.environ.get("EAGLE_RAG_TEST_PATIENCE", 90_000))
 expect.set_options(timeout=PATIENCE)
 _AXE = files("axe_playwright_python") / "axe.min.js"
 
@@ -15,6 +17,7 @@ class User:
     def __init__(self, context, api):
         self.api, self.page = api, context.new_page()
         self.complaints, self.expected = [], ()  # `expected`: parts of errors that a test provokes
+        self.hosts = [api.address]
         self.page.set_default_timeout(PATIENCE)
         self.page.on("console", self._logged)
         self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
@@ -25,7 +28,7 @@ class User:
             self.complaints.append(f"{message.text} {message.location['url']}")
 
     def _requested(self, request):
-        if not request.url.startswith(f"{self.api.address}/"):
+        if not request.url.startswith(tuple(f"{host}/" for host in self.hosts)):
             self.complaints.append(f"a request to {request.url}")
 
     def visit(self, route=""):

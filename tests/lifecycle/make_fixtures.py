@@ -30,6 +30,11 @@ def fill(rag, folder):
     rag.kbs.create("club", description="Club notes")
     rag.ingest_text("The hives stand behind the orchard.", source="bees", kb_name="club")
     rag.delete(rag.ingest_text("This note was deleted.").document_id)
+    rag.ingest_text(
+        "The keeper earns forty crowns.", source="pay", kb_name="club", readers=["group:hr"]
+    )
+    rag.ask("When does the ferry leave?", conversation_id="trip")
+    rag.conversations.rate("trip", 1, "good")
     rag.upkeep.compact()
     rag.runner.stop()
     list(rag.submit([from_text("The kiln is fired on Saturdays.", "unfinished")]))

@@ -77,6 +77,17 @@ def test_what_any_release_wrote_opens(written, kind, home, monkeypatch, eventual
         assert rag.page_image(hit.document_id, 2).startswith(b"\x89PNG")
         assert rag.search("boat", scope=Scope(where={"year": 2024})).hits[0].source == "boats"
         assert (best(rag, "honey", "club"), best(rag, "pottery kiln")) == ("bees", "unfinished")
+        everything = Scope(["default", "club"])
+        seen = {
+            document.source for document in rag.view(role="read").documents.list(everything).items
+        }
+        assert seen == {*statuses, "bees"}
+        if written.name >= "0006":
+            assert rag.view(groups=["hr"]).documents.by_source("pay", "club").readers == [
+                "group:hr"
+            ]
+            assert "dawn" in rag.conversations.get("trip").turns[0].answer.answer
+            assert rag.feedback.list().total == 1 and rag.audit.list().total > 5
 
 
 def test_the_upgrade_takes_deleted_bases_out_of_keys(home):

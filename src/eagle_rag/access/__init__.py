@@ -1,1 +1,1 @@
-"""Who may do what: keys, roles, and the one test of what a caller may see."""
+"""Who may do what: people, keys, roles, readers, limits, and the record of what they did."""

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from eagle_rag.access.rights import ROLES, Role
+from eagle_rag.access import audit
+from eagle_rag.access.rights import Access, Caller, Grant, Role
 from eagle_rag.db import Database
 from eagle_rag.db.schema import api_keys
 from eagle_rag.db.sql import columns, now
@@ -18,7 +19,8 @@ from eagle_rag.validation import listed, plain
 
 PREFIX = "erk_"
 FRESH = 0.25
-"""Seconds for which a server trusts its copy of the keys. A change waits as long to return."""
+"""Seconds for which a server trusts its copy of keys and sessions. A change waits as long."""
+_MOST_GROUPS = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,6 +31,16 @@ class Key:
     kb_names: Sequence[str] | None  # None for all
     created_at: float = 0
     revoked_at: float | None = None
+    groups: Sequence[str] = ()
+    expires_at: float | None = None
+    last_used_at: float | None = None  # to the minute
+
+    def caller(self) -> Caller:
+        grants = (Grant.of(self.role, self.kb_names),)
+        return Caller(f"key:{self.id}", self.name, grants, frozenset(self.groups))
+
+    def has_expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= time.time()
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,10 +50,9 @@ class NewKey:
     name: str
     role: Role
     kb_names: Sequence[str] | None
+    groups: Sequence[str] = ()
+    expires_at: float | None = None
 
-
-OWNER = Key("", "this machine", "admin", None)
-"""A caller on this machine who needs no key."""
 
 _COLUMNS = columns(api_keys, Key)
 
@@ -61,37 +72,52 @@ def forget_base(conn: sa.Connection, kb_name: str) -> bool:
     return bool(having)
 
 
+def checked_groups(groups: Sequence[str]) -> list[str]:
+    if len(listed(groups, "groups")) > _MOST_GROUPS:
+        raise BadRequest(f"There may be at most {_MOST_GROUPS:,} groups.")
+    return sorted({plain(name, "A group", 500).strip().removeprefix("group:") for name in groups})
+
+
 class Keys:
-    def __init__(self, db: Database) -> None:
-        self._db = db
+    def __init__(self, db: Database, access: Access) -> None:
+        access.require("admin", everywhere=True)
+        self._db, self._caller = db, access.caller
 
     def create(
-        self, name: str, role: Role = "read", kb_names: Sequence[str] | None = None
+        self,
+        name: str,
+        role: Role = "read",
+        kb_names: Sequence[str] | None = None,
+        *,
+        groups: Sequence[str] = (),
+        expires_at: float | None = None,
     ) -> NewKey:
-        """From the first key on, every HTTP caller needs one."""
-        if role not in ROLES:
-            raise BadRequest(f"role must be one of {', '.join(ROLES)}.")
+        """From the first key on, every HTTP caller needs one. `expires_at` is in Unix seconds."""
+        Grant.of(role, None)
         if kb_names is not None:
             names = listed(kb_names, "kb_names")
             kb_names = sorted({plain(kb, "A knowledge base's name", 256) for kb in names})
-        said = {"name": plain(name, "A key's name", 100), "role": role, "kb_names": kb_names}
-        made = NewKey(
-            PREFIX + secrets.token_urlsafe(32), secrets.token_hex(4), name, role, kb_names
-        )
+        if expires_at is not None and not time.time() < expires_at < 1e11:
+            raise BadRequest("A key's expiry must lie in the future, and is in Unix seconds.")
+        secret, key_id = PREFIX + secrets.token_urlsafe(32), secrets.token_hex(4)
+        name, groups = plain(name, "A key's name", 100), checked_groups(groups)
+        rights = {"role": role, "kb_names": kb_names, "groups": groups, "expires_at": expires_at}
         with self._db.write() as conn:
-            stored = {"id": made.id, "digest": digest(made.key), "created_at": now()}
-            conn.execute(api_keys.insert().values(**said, **stored))
-        log.info("key %s was made, with the role %s", made.id, role)
+            stored = {"id": key_id, "name": name, "digest": digest(secret), "created_at": now()}
+            conn.execute(api_keys.insert().values(**rights, **stored))
+            audit.record(conn, self._caller, audit.Event("added", "key", key_id, detail=rights))
+        log.info("key %s was made, with the role %s", key_id, role)
         time.sleep(FRESH)
-        return made
+        return NewKey(secret, key_id, name, role, kb_names, groups, expires_at)
 
     def revoke(self, key_id: str) -> Key:
         change = api_keys.update().filter_by(id=key_id)
         change = change.values(revoked_at=sa.func.coalesce(api_keys.c.revoked_at, now()))
         with self._db.write() as conn:
             row = conn.execute(change.returning(*_COLUMNS)).first()
-        if row is None:
-            raise NotFound("No key has this id. `eagle-rag keys list` shows them.")
+            if row is None:
+                raise NotFound("No key has this id. `eagle-rag keys list` shows them.")
+            audit.record(conn, self._caller, audit.Event("deleted", "key", key_id))
         log.info("key %s was revoked", key_id)
         time.sleep(FRESH)
         return Key(*row)

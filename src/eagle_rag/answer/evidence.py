@@ -80,6 +80,7 @@ class Evidence:
     def take(
         self, hits: Sequence[Hit], text: str, note: str = "", is_a_query: bool = False
     ) -> Source:
+        self.library.note(hits[0], hits[0].section, text, note)
         self.sources.append(Source(len(self.sources) + 1, hits, text, note, is_a_query))
         return self.sources[-1]
 

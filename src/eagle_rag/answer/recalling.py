@@ -34,6 +34,8 @@ def _in_scope(answer: str, question: str, library: Library) -> str:
     if not terms(answer):
         return answer
     hits = library.search(f"{question} {answer}", _HITS).hits
+    for hit in hits:
+        library.note(hit, hit.section, hit.text)
     known = set(
         terms(" ".join(f"{hit.name} {hit.subject} {hit.section} {hit.text}" for hit in hits))
     )

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
@@ -12,6 +12,7 @@ from eagle_rag.models.protocols import LanguageModel, Message, Tool, ToolCall, T
 from eagle_rag.records import Spent
 
 _PREAMBLE = 160  # characters that a model may say before it calls a tool
+_CHARACTERS_A_TOKEN = 4
 _A_CALL = re.compile(r"""(?i)(?:```\w*\s*)?(?:\[\s*)?\{\s*["']|<\|?(?:tool|function)|\[TOOL""")
 _DECLINES = re.compile(r"\[NO_ANSWER\]|NO_ANSWER\W*$")
 
@@ -44,6 +45,7 @@ class Caller:
     llm: LanguageModel
     deadline: float
     cancel: threading.Event
+    charge: Callable[[Spent], None]
     spent: Spent = field(default_factory=Spent)
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -55,20 +57,22 @@ class Caller:
     ) -> Generator[str, None, Reply]:
         """With no checker, it yields nothing."""
         reply = Reply()
-        self._count(1, Usage(0, 0))
+        self._count(1, used := Usage(0, 0))
         try:
             with closing(self.llm.stream(messages, self.deadline, self.cancel, tools)) as items:
                 for item in items:
                     if isinstance(item, ToolCall):
                         reply.calls.append(item)
                     elif isinstance(item, Usage):
-                        self._count(0, item)
+                        self._count(0, used := item)
                     else:
                         reply.text += item
                         if checker and (new := _passed_on(item, reply, checker, bool(tools))):
                             yield new
         except TooLong as error:
             reply.cut = error
+        finally:
+            self.charge(_billed(used, messages, reply))
         return reply
 
     def quietly(self, messages: Sequence[Message]) -> Reply:
@@ -86,6 +90,16 @@ class Caller:
                 so_far.prompt_tokens + usage.prompt_tokens,
                 so_far.completion_tokens + usage.completion_tokens,
             )
+
+
+def _billed(used: Usage, messages: Sequence[Message], reply: Reply) -> Spent:
+    """A server that does not count, or a caller who leaves early, must not lift the limit."""
+    if used.prompt_tokens or not (reply.text or reply.calls):
+        return Spent(1, used.prompt_tokens, used.completion_tokens)
+    contents = (message.get("content") or "" for message in messages)
+    parts = (part for it in contents for part in ([{"text": it}] if isinstance(it, str) else it))
+    sent = sum(len(part.get("text", "")) for part in parts)
+    return Spent(1, sent // _CHARACTERS_A_TOKEN, len(reply.text) // _CHARACTERS_A_TOKEN)
 
 
 def _passed_on(piece: str, reply: Reply, checker: Checker, has_tools: bool) -> str:

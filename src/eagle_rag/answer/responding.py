@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -17,7 +17,7 @@ from eagle_rag.answer.writing import Writer
 from eagle_rag.errors import Unavailable
 from eagle_rag.models import LanguageModel, Readers
 from eagle_rag.models.reader import Reader
-from eagle_rag.records import Answer, Degraded, Step, Turn
+from eagle_rag.records import Answer, Degraded, Spent, Step, Turn
 from eagle_rag.retrieval.search import LONGEST_QUERY
 from eagle_rag.tools.library import Library
 
@@ -31,6 +31,7 @@ class Responder:
     readers: Readers | None
     llm: LanguageModel | None
     cancel: threading.Event
+    charge: Callable[[Spent], None]
     patience: float = math.inf
 
     def respond(
@@ -47,7 +48,7 @@ class Responder:
             results = self.library.search(f"{whole.context} {whole.text}"[-LONGEST_QUERY:], top_k)
             brief = Brief(question, recalling.recent(history, self.library), instructions)
             deadline = min(time.monotonic() + self.llm.settings.timeout, latest)
-            caller = Caller(self.llm, deadline, self.cancel) if results.hits else None
+            caller = Caller(self.llm, deadline, self.cancel, self.charge) if results.hits else None
         if caller:
             try:
                 with closing(Writer(brief, self.library, results, caller).write()) as written:

@@ -127,6 +127,8 @@ class Toolbox:
         quoted = [each.hit for each in result.pop("hits", None) or result.pop("passages", ())]
         rest = lean({key: value for key, value in result.items() if key not in _NOT_FOR_THE_MODEL})
         if name not in ("search", "read"):
+            if "document" in given:
+                library.note(library.document(given["document"]), to_json(rest).decode())
             self.room -= len(
                 text := prompt.result(
                     to_json(rest).decode() if result["total"] else "There are none."

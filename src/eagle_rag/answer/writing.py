@@ -93,11 +93,15 @@ class Writer:
         """The documents that the question names, then those of the hits; all, if they are few."""
         documents = self._library.documents
         some = documents.list(self._library.scope, limit=_LISTED)
+        for each in some.items if some.total <= _LISTED else ():
+            self._library.note(each)
         if some.total <= _LISTED:
             return prompt.listing(some.items, some.total)
         named = [id for name in self._results.names for id in name.document_ids]
         ids = list(dict.fromkeys([*named, *(h.document_id for h in self._results.hits)]))[:_LISTED]
         likely = sorted(documents.several(ids), key=lambda each: ids.index(each.document_id))
+        for each in likely:
+            self._library.note(each)
         whole = [
             n.text
             for n in self._results.names

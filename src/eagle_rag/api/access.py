@@ -8,9 +8,10 @@ from typing import Annotated, Any
 from fastapi import Depends, Query, Request
 from starlette.requests import HTTPConnection
 
-from eagle_rag.access.keys import Key
-from eagle_rag.access.rights import Role
+from eagle_rag.access.rights import Caller, Role
 from eagle_rag.api.gate import Gate
+from eagle_rag.api.pace import Pace
+from eagle_rag.api.visitors import Visitors
 from eagle_rag.monitoring.secrets import redactor
 from eagle_rag.service import EagleRAG
 
@@ -20,7 +21,11 @@ class Site:
 
     def __init__(self, rag: EagleRAG) -> None:
         self.rag, self.redact = rag, redactor(rag.settings)
-        self.gate = Gate(rag.settings.server, rag.keys)
+        meter, self.sessions, provider = rag.door()
+        self.visitors = (
+            Visitors(rag.settings.sign_in, self.sessions, provider) if provider else None
+        )
+        self.gate, self.pace = Gate(rag.settings, rag.keys, self.visitors), Pace(meter)
         self.metrics = rag.metrics()
         self.closing = asyncio.Event()
 
@@ -30,11 +35,15 @@ def site_of(request: HTTPConnection) -> Site:
     return site
 
 
-async def key_of(request: HTTPConnection, in_outage: bool = False) -> Key:
-    if "key" not in request.scope:
-        request.scope["key"] = await site_of(request).gate.identify(request, in_outage=in_outage)
-    key: Key = request.scope["key"]
-    return key
+async def caller_of(request: HTTPConnection, in_outage: bool = False) -> Caller:
+    """The first call for a request also counts it."""
+    if "caller" not in request.scope:
+        site = site_of(request)
+        found = await site.gate.identify(request, in_outage=in_outage)
+        await site.pace.admit(found)
+        request.scope["caller"] = found
+    caller: Caller = request.scope["caller"]
+    return caller
 
 
 def in_namespace(rag: EagleRAG, namespace: str | None) -> EagleRAG:
@@ -45,9 +54,8 @@ def needs(
     role: Role, everywhere: bool = False, in_outage: bool = False
 ) -> Callable[..., Awaitable[EagleRAG]]:
     async def view(request: Request, plugin_namespace: str | None = None) -> EagleRAG:
-        key = await key_of(request, in_outage)
-        rag = site_of(request).rag.view(kb_names=key.kb_names, role=key.role)
-        rag.access.require(role, everywhere)
+        rag = site_of(request).rag.acting_for(await caller_of(request, in_outage))
+        rag.access.require(role, everywhere=everywhere)
         return in_namespace(rag, plugin_namespace)
 
     return view

@@ -8,7 +8,18 @@ from starlette.exceptions import HTTPException
 from starlette.routing import Route
 
 from eagle_rag import console, telemetry
-from eagle_rag.api import chat, documents, ingest, keys, monitoring, search, tasks, upkeep
+from eagle_rag.api import (
+    chat,
+    conversations,
+    documents,
+    ingest,
+    monitoring,
+    people,
+    search,
+    session,
+    tasks,
+    upkeep,
+)
 from eagle_rag.api.access import Site, site_of
 from eagle_rag.api.mcp import McpEndpoint
 from eagle_rag.api.middleware import GateMiddleware, TelemetryMiddleware
@@ -47,7 +58,18 @@ def create_app(rag: EagleRAG) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.site = site
-    for routes in (search, ingest, documents, tasks, upkeep, monitoring, keys, chat):
+    for routes in (
+        search,
+        conversations,
+        ingest,
+        documents,
+        tasks,
+        upkeep,
+        monitoring,
+        session,
+        people,
+        chat,
+    ):
         app.include_router(routes.router)
     mcp = McpEndpoint(rag)
     for path in ("/mcp", "/mcp/"):  # clients do not follow a redirect

@@ -12,6 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from eagle_rag.api.access import Paged, Reader, Writer
 from eagle_rag.api.replies import Json
+from eagle_rag.api.shapes import Readers
 from eagle_rag.catalog.documents import page_range
 from eagle_rag.catalog.labels import Label
 from eagle_rag.errors import BadRequest
@@ -32,6 +33,7 @@ class Change(Body):
     name: str | None = None
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
+    readers: Readers = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,7 +1,6 @@
-"""Who may come in: checks of host and origin, and keys."""
+"""Who may come in: checks of host and origin; keys, sessions and agents' tokens."""
 
 import asyncio
-import ipaddress
 import re
 import time
 from collections.abc import Mapping
@@ -11,11 +10,14 @@ from urllib.parse import urlsplit
 
 from starlette.requests import HTTPConnection
 
-from eagle_rag.access.keys import FRESH, OWNER, Key, Keys, digest
+from eagle_rag.access.keys import FRESH, Key, Keys, digest
+from eagle_rag.access.rights import OWNER, Caller
 from eagle_rag.api import peers
-from eagle_rag.config.serving import Server
+from eagle_rag.api.visitors import Visitors
+from eagle_rag.config import Settings
+from eagle_rag.config.people import is_loopback
 from eagle_rag.errors import Forbidden, Unavailable
-from eagle_rag.remote_calls import Unauthorized, threaded
+from eagle_rag.remote_calls import BadToken, Unauthorized, threaded
 
 Known = Mapping[str, Key]  # by digest
 COOKIE = "eagle_rag_key"
@@ -25,18 +27,13 @@ _FROM_A_PROXY = re.compile("forwarded|-ip$|^via$|^x-(original|envoy)-|^tailscale
 _MAKE_ONE = "Make one with `eagle-rag keys create NAME`."
 
 
-@lru_cache(256)
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
 class Gate:
-    def __init__(self, settings: Server, keys: Keys) -> None:
-        self._keys, self._exposed = keys, not is_loopback(settings.host)
+    def __init__(self, all_settings: Settings, keys: Keys, visitors: Visitors | None) -> None:
+        settings, public = all_settings.server, all_settings.sign_in.url
+        self._keys, self._visitors, self._exposed = keys, visitors, not is_loopback(settings.host)
         self._hosts = {_host_of(name.rpartition("//")[2]) for name in settings.allowed_hosts}
+        # By its port too: on a laptop, other servers have the same host.
+        self._public = urlsplit(public or "").netloc
         own = settings.admin_key
         self._fixed = {digest(own.get_secret_value()): _FROM_SETTINGS} if own else {}
         self._known: Known | None = None
@@ -48,10 +45,14 @@ class Gate:
         host, origin = request.headers.get("host", ""), request.headers.get("origin")
         name = _host_of(host)
         # Where every caller needs a key, a rebound name gains nothing.
-        if not (is_loopback(name) or name in self._hosts or self._exposed):
+        if not (is_loopback(name) or name in self._hosts or self._exposed or self._visitors):
             raise Forbidden("This host name is not ours. Add it to server.allowed_hosts.")
         site = (origin or "").partition("//")[2]
-        foreign = origin is not None and site != host and _host_of(site) not in self._hosts
+        foreign = (
+            origin is not None
+            and site not in (host, self._public or host)
+            and _host_of(site) not in self._hosts
+        )
         # A picture or a script is fetched with no Origin. Following a link to us is harmless.
         embedded = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
         if foreign or (embedded and request.headers.get("sec-fetch-dest") != "document"):
@@ -59,18 +60,23 @@ class Gate:
 
     async def identify(
         self, request: HTTPConnection, secret: str | None = None, in_outage: bool = False
-    ) -> Key:
-        """The caller's key. `in_outage` is for routes that must answer without the database."""
+    ) -> Caller:
+        """`in_outage` is for routes that must answer without the database."""
         known = await self._current(in_outage)
         if not known and self._is_local(request):
             return OWNER  # whatever it sent: chat clients insist on some key
         secret = secret or _secret_of(request)
         if not secret:
-            raise Unauthorized(f"Send a key, as `Authorization: Bearer KEY`. {_MAKE_ONE}")
+            how = "Sign in, or send a key" if self._visitors else "Send a key"
+            raise Unauthorized(f"{how}, as `Authorization: Bearer KEY`. {_MAKE_ONE}")
         key = known.get(digest(secret))
+        if key is None and self._visitors and self._visitors.may_own(secret):
+            return await self._visitors.identify(secret, request.scope["path"], in_outage)
         if key is None or key.revoked_at:
-            raise Unauthorized(f"This key is unknown or revoked. {_MAKE_ONE}")
-        return key
+            raise BadToken(f"This key is unknown or revoked. {_MAKE_ONE}")
+        if key.has_expired():
+            raise BadToken(f"This key has expired. {_MAKE_ONE}")
+        return key.caller()
 
     def read_keys(self) -> Known:
         began = time.monotonic()
@@ -105,7 +111,7 @@ class Gate:
         """A proxy can pass for a local caller, so where one is expected nobody counts as local."""
         headers, client = request.headers, request.client
         return (
-            not (self._exposed or self._hosts)
+            not (self._exposed or self._hosts or self._visitors)
             and client is not None
             and is_loopback(client.host)
             and is_loopback(_host_of(headers.get("host", "")))

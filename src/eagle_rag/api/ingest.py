@@ -13,6 +13,7 @@ from starlette.datastructures import FormData, UploadFile
 from eagle_rag import disk
 from eagle_rag.api.access import Writer, in_namespace
 from eagle_rag.api.replies import Json
+from eagle_rag.api.shapes import Readers
 from eagle_rag.catalog.bases import named_or_own
 from eagle_rag.errors import BadRequest
 from eagle_rag.ingest import sources
@@ -31,6 +32,7 @@ class _Labelled(Body):
     name: str | None = None
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
+    readers: Readers = None
 
 
 class Text(_Labelled):
@@ -78,7 +80,7 @@ def _described() -> dict[str, Any]:
     """FastAPI describes one media type for each route, and this one takes two."""
     schema = Upload.model_json_schema()
     schema["properties"]["texts"]["anyOf"][0]["items"]["anyOf"][0] = schema.pop("$defs")["Text"]
-    names = ("url", "text", "source", "name", "kb_name", "create_kb", "tags", "metadata")
+    names = ("url", "text", "source", "name", "kb_name", "create_kb", "tags", "metadata", "readers")
     fields: dict[str, Any] = {name: {"type": "string"} for name in names}
     fields |= {"file": {"type": "string", "format": "binary"}, "wait": schema["properties"]["wait"]}
     form = {"type": "object", "properties": fields, "additionalProperties": False}
@@ -125,17 +127,17 @@ def _checked(said: bytes | dict[str, Any]) -> Upload:
 
 
 def _fields(form: FormData) -> dict[str, Any]:
-    """Tags come as repeated fields, with commas or as a JSON list. A blank field is absent."""
+    """Lists come as repeated fields, with commas or as JSON. A blank field is absent."""
     said: dict[str, Any] = {}
     for name, value in form.multi_items():
         if name == "file" or value == "":
             continue
         if not isinstance(value, str):
             raise BadRequest(f"Send the file in the field `file`, not in {name!r}.")
-        if name == "tags":
+        if name in ("tags", "readers"):
             listed = value.lstrip().startswith("[")
-            tags = _json(name, value) if listed else filter(str.strip, value.split(","))
-            said.setdefault(name, []).extend(tags)
+            items = _json(name, value) if listed else filter(str.strip, value.split(","))
+            said.setdefault(name, []).extend(items)
         else:
             said[name] = _json(name, value) if name == "metadata" else value
     return said
@@ -193,5 +195,5 @@ def _from_upload(data: IO[bytes], path: str, size: int | None, source: str | Non
 
 
 def _label(item: Submission, said: _Labelled) -> Submission:
-    given = said.model_dump(include={"name", "tags", "metadata"})
+    given = said.model_dump(include={"name", "tags", "metadata", "readers"})
     return replace(item, **{key: value for key, value in given.items() if value is not None})

@@ -4,18 +4,15 @@ import logging
 import re
 import secrets
 import time
-from typing import TYPE_CHECKING
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from eagle_rag import telemetry
+from eagle_rag.api.access import Site, caller_of
 from eagle_rag.api.replies import refusal
 from eagle_rag.remote_calls import TooLarge
-
-if TYPE_CHECKING:
-    from eagle_rag.api.access import Site
 
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
 _METHODS = {"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}
@@ -28,7 +25,7 @@ _ALWAYS = [
 class TelemetryMiddleware:
     """Also turns any error that reaches it into a reply."""
 
-    def __init__(self, app: ASGIApp, site: "Site") -> None:
+    def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app, self._site = app, site
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -59,7 +56,8 @@ class TelemetryMiddleware:
             except ClientDisconnect:
                 pass
             except Exception as error:
-                reply = refusal(error, self._site.redact)
+                hints = self._site.visitors and self._site.visitors.challenge(scope["path"])
+                reply = refusal(error, self._site.redact, hints or {})
                 if not status:  # otherwise the server cuts the connection, which the client sees
                     await reply(scope, receive, stamped)
             # The route's pattern, as a path or a query may hold what users typed.
@@ -79,7 +77,7 @@ class TelemetryMiddleware:
 class GateMiddleware:
     """Refuses before a body is read. A stranger's request may not have a large one."""
 
-    def __init__(self, app: ASGIApp, site: "Site") -> None:
+    def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app, self._gate, self._settings = app, site.gate, site.rag.settings
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -93,7 +91,7 @@ class GateMiddleware:
         if scope["path"] == "/session":
             limit, advice = 2**12, "send only the key"
         else:
-            scope["key"] = await self._gate.identify(request)
+            await caller_of(request)
         if scope["path"] == "/admin/restore":  # a whole backup; the route checks the role first
             return await self._app(scope, receive, send)
         is_form = request.headers.get("content-type", "").startswith("multipart/")

@@ -7,24 +7,27 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, Query, Request, Response
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
+from eagle_rag.access.rights import Caller
 from eagle_rag.api import streams
-from eagle_rag.api.access import Operator, Reader, key_of, needs, site_of
+from eagle_rag.api.access import Operator, Reader, caller_of, needs, site_of
 from eagle_rag.api.replies import Json
 from eagle_rag.errors import EagleError
 from eagle_rag.monitoring import logs
 from eagle_rag.monitoring.health import ESSENTIAL, Report
 from eagle_rag.remote_calls import threaded
+from eagle_rag.service import EagleRAG
 from eagle_rag.tasks.history import Sample
 from eagle_rag.tasks.queues import Queue
 from eagle_rag.tasks.workers import Worker
 
 router = APIRouter(tags=["monitoring"])
+_STRANGER = Caller("", "", ())
 _OPEN: dict[str, Any] = {"security": [{}]}
 # These are wanted most while the database is down.
 _OPERATOR = [Depends(needs("admin", everywhere=True, in_outage=True))]
-_SCRAPER = [Depends(needs("read", everywhere=True, in_outage=True))]
+Scraper = Annotated[EagleRAG, Depends(needs("read", everywhere=True, in_outage=True))]
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,16 +116,15 @@ async def live_logs(
     "/metrics",
     response_class=Response,
     responses={200: {"content": {"text/plain": {}}}},
-    dependencies=_SCRAPER,
 )
-async def metrics(request: Request) -> Response:
+async def metrics(rag: Scraper, request: Request) -> Response:
     """For Prometheus."""
-    text = await threaded(generate_latest, site_of(request).metrics.registry)
+    text = await threaded(site_of(request).metrics.scrape, rag.access)
     return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 async def _report(request: Request, only: Sequence[str] | None) -> Report:
-    report, trusted = threaded(site_of(request).rag.health, only), False
+    caller = _STRANGER
     with suppress(EagleError):
-        trusted = (await key_of(request, in_outage=True)).kb_names is None
-    return await report if trusted else (await report).terse()
+        caller = await caller_of(request, in_outage=True)
+    return await threaded(site_of(request).rag.acting_for(caller).health, only)

@@ -13,7 +13,7 @@ from anyio.to_thread import current_default_thread_limiter
 
 from eagle_rag.api.access import Site
 from eagle_rag.api.app import create_app
-from eagle_rag.api.gate import is_loopback
+from eagle_rag.config.people import is_loopback
 from eagle_rag.errors import BadSetting, Unavailable
 from eagle_rag.monitoring import logs
 from eagle_rag.remote_calls import THREADS
@@ -31,7 +31,8 @@ class Server(uvicorn.Server):
         self.site: Site = app.state.site
         with suppress(Unavailable):  # it may start first, and lets nobody in meanwhile
             keys = self.site.gate.read_keys().values()
-            if not is_loopback(settings.host) and all(key.revoked_at for key in keys):
+            is_shut = not self.site.visitors and all(key.revoked_at for key in keys)
+            if is_shut and not is_loopback(settings.host):
                 raise BadSetting(
                     f"Other machines could reach {settings.host}, so callers need keys. Make one "
                     "with `eagle-rag keys create NAME --role admin`, or set server.admin_key."

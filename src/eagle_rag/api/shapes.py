@@ -9,6 +9,11 @@ from eagle_rag.records import Mode, Order, Scope
 from eagle_rag.remote_calls import Body
 from eagle_rag.retrieval.search import LONGEST_QUERY, MOST_HITS
 
+Readers = Annotated[
+    list[str] | None,
+    Field(description='Such as `["group:hr", "user:ID"]`. `["everyone"]` takes readers away.'),
+]
+
 
 class ScopeFilter(Body):
     """Fields combine by AND, and the values of one by OR. An empty list matches nothing."""
@@ -61,7 +66,13 @@ class Question(_Asking):
     instructions: str = Field(
         "", max_length=20_000, description="For the language model, if there is one."
     )
+    conversation_id: str | None = Field(
+        None,
+        description="Save the turn there. It gives the history and, if you give none, the scope.",
+    )
 
     def options(self) -> dict[str, Any]:
         history = [turn.model_dump() for turn in self.history]
-        return super().options() | {"history": history, "instructions": self.instructions}
+        said = {"instructions": self.instructions, "conversation_id": self.conversation_id}
+        unscoped = {"scope": None} if self.kb_name is None and self.scope_filter is None else {}
+        return super().options() | {"history": history, **said, **unscoped}

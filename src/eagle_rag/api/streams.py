@@ -52,19 +52,19 @@ class EventStream(Response):
     async def _relay(self, write: Callable[[bytes], Awaitable[None]]) -> None:
         async with aclosing(self._events):
             async for data in self._events:
-                await self._check_key()
+                await self._check_caller()
                 await write(data)
 
     async def _beat(self, write: Callable[[bytes], Awaitable[None]]) -> None:
         while True:
             await asyncio.sleep(self._site.rag.settings.server.heartbeat)
-            await self._check_key()
+            await self._check_caller()
             await write(b": heartbeat\n\n")
 
-    async def _check_key(self) -> None:
-        """A revoked key loses its open streams too."""
-        if await self._site.gate.identify(self._request, in_outage=True) != self._request["key"]:
-            raise Unauthorized("The key of this stream has changed. Open it again.")
+    async def _check_caller(self) -> None:
+        """A revoked key, an ended session and a lost group each end their open streams too."""
+        if await self._site.gate.identify(self._request, in_outage=True) != self._request["caller"]:
+            raise Unauthorized("Your rights have changed since this stream began. Open it again.")
 
     async def _closing(self) -> None:
         await self._site.closing.wait()

@@ -12,6 +12,7 @@ from starlette.background import BackgroundTask
 from eagle_rag import scratch
 from eagle_rag.api.access import Admin, Operator, Paged, Reader, Writer
 from eagle_rag.api.replies import Json, some_of
+from eagle_rag.api.shapes import Readers
 from eagle_rag.catalog.bases import named_or_own
 from eagle_rag.catalog.folders import SyncedFolder
 from eagle_rag.catalog.jobs import Job
@@ -50,6 +51,7 @@ class Sync(Body):
     kb_name: str | None = None
     ignore: list[Annotated[str, Field(max_length=500)]] = Field([], max_length=200)
     tags: list[str] = Field([], description="Added to each document's own.")
+    readers: Readers = None
     dry_run: bool = False
     allow_empty: bool = Field(False, description="Remove the documents of a folder that is gone.")
     confirm: bool = Field(False, description="Make the removals that a sync asked to confirm.")

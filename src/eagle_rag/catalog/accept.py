@@ -2,19 +2,25 @@
 
 import datetime
 import uuid
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import sqlalchemy as sa
 
-from eagle_rag.catalog import bases, facets, kinds, names, versions
+from eagle_rag.access import audit, readers
+from eagle_rag.access.readers import Readers
+from eagle_rag.access.rights import Access
+from eagle_rag.catalog import bases, editing, facets, folders, kinds, names, versions
+from eagle_rag.catalog.contents import touch
+from eagle_rag.catalog.holdings import DocumentRow, Stored, Version, by_source
 from eagle_rag.catalog.uploads import Revoked, Upload
-from eagle_rag.db import Condition, Exclusive, Reader
+from eagle_rag.db import Exclusive, Reader
 from eagle_rag.db.schema import contents, documents
 from eagle_rag.db.sql import among, columns, now, upsert
 from eagle_rag.parsing.version import READER
-from eagle_rag.records import Receipt, Status, Submission
+from eagle_rag.records import Receipt, Submission
 from eagle_rag.tasks.ledger import Ledger
 from eagle_rag.tasks.queries import matching
 from eagle_rag.tasks.state import NewJob
@@ -32,77 +38,58 @@ class Arrival:
     size: int = 0
     data: IO[bytes] | None = None
     blob: str | None = None  # its key in the store, if the bytes were new
-
-
-@dataclass(slots=True)
-class Version:
-    """A content, as far as a submission needs to know it."""
-
-    id: int
-    job_id: str
-    sha256: str | None
-    blob: str | None
-    size: int
-    status: Status = "queued"
-    searchable: bool = False
-    error_code: str | None = None
-    error_message: str | None = None
-    problems: Sequence[Mapping[str, Any]] = ()
+    readers: Readers = None  # that its document will have
+    twin: Version | None = None  # the content that it will share
 
     @property
-    def is_empty(self) -> bool:
-        return self.error_code == "empty"
-
-    @property
-    def had_trouble(self) -> bool:
-        return self.status in ("failed", "partial")
+    def sameness(self) -> tuple[str | None, str]:
+        """Arrivals in which this is equal share a content."""
+        return self.sha256, readers.audience_of(self.readers)
 
 
-@dataclass
-class DocumentRow:
-    id: str
-    kb_id: int
-    source: str
-    created_at: float
-    updated_at: float = 0
-    content_id: int | None = None
-    latest_id: int = 0
-    name: str = ""
-    tags: Sequence[str] = ()
-    metadata: Mapping[str, Any] = field(default_factory=dict)
-    date: str = ""
-    source_date: str = ""
-    pending: Mapping[str, Any] | None = None  # the labels and dates of the next version
-    stamp: str | None = None
-    sync_root: str | None = None
-
-    @property
-    def newest(self) -> "DocumentRow":
-        """With the name, tags and metadata of its newest version."""
-        return replace(self, **self.pending) if self.pending else self
+def match(
+    db: Reader, access: Access, base: bases.Base, arrivals: Sequence[Arrival]
+) -> dict[str, Stored]:
+    """Give each arrival its readers and its twin. Returns the documents that they replace."""
+    known = by_source(db, access, base.id, (arrival.source for arrival in arrivals))
+    had = {source: row.newest.readers for source, row in known.items()}
+    inherited = folders.readers_by_place(db, base.id)
+    groups: dict[str, list[Arrival]] = defaultdict(list)
+    for arrival in arrivals:
+        item, source = arrival.item, arrival.source
+        if item.readers is not None:
+            had[source] = readers.stored(item.readers)
+        elif source not in had:
+            had[source] = None if item.stamp is None else inherited(source)
+        arrival.readers = had[source]
+        groups[arrival.sameness[1]].append(arrival)
+    for audience, group in groups.items():
+        _find_twins(db, access, base.id, audience, group, known)
+    return known
 
 
-@dataclass(kw_only=True)
-class Stored(DocumentRow):
-    latest: Version
-
-
-def stored(db: Reader, kb_id: int, which: Condition) -> dict[str, Stored]:
-    """Documents with their newest versions, by source."""
-    own = columns(documents, DocumentRow)
-    query = sa.select(*own, *columns(contents, Version)).where(documents.c.kb_id == kb_id, which)
-    rows = db.execute(query.join(contents, contents.c.id == documents.c.latest_id))
-    return {r.source: Stored(*r[: len(own)], latest=Version(*r[len(own) :])) for r in rows}
-
-
-def by_source(db: Reader, kb_id: int, sources: Iterable[str]) -> dict[str, Stored]:
-    return stored(db, kb_id, among(documents.c.source, sources))
-
-
-def by_hash(db: Reader, kb_id: int, arrivals: Sequence[Arrival]) -> dict[str | None, Version]:
+def _find_twins(
+    db: Reader,
+    access: Access,
+    kb_id: int,
+    audience: str,
+    arrivals: Sequence[Arrival],
+    known: Mapping[str, Stored],
+) -> None:
+    rows = {a.source: row for a in arrivals if (row := known.get(a.source))}
+    own = {source: (row.latest_id, row.content_id or 0) for source, row in rows.items()}
     hashes = among(contents.c.sha256, {arrival.sha256 for arrival in arrivals if arrival.sha256})
-    query = sa.select(*columns(contents, Version)).filter_by(kb_id=kb_id).where(hashes)
-    return {row.sha256: Version(*row) for row in db.execute(query)}
+    fits = versions.is_shared_by(audience, readers.readable(access))
+    fits |= among(contents.c.id + 0, {item for pair in own.values() for item in pair})
+    query = sa.select(*columns(contents, Version)).filter_by(kb_id=kb_id).where(hashes, fits)
+    found: dict[str | None, list[Version]] = defaultdict(list)
+    for each in db.execute(query):
+        found[each.sha256].append(Version(*each))
+    for arrival in arrivals:
+        mine = own.get(arrival.source, ())
+        arrival.twin = min(
+            found[arrival.sha256], key=lambda v: (v.id not in mine, v.id), default=None
+        )
 
 
 def receipt(base: bases.Base, document: DocumentRow, version: Version, dedup_hit: bool) -> Receipt:
@@ -111,30 +98,32 @@ def receipt(base: bases.Base, document: DocumentRow, version: Version, dedup_hit
 
 
 def accept(
-    ledger: Ledger, base: bases.Base, arrivals: Sequence[Arrival], upload: Upload
+    ledger: Ledger, access: Access, base: bases.Base, arrivals: Sequence[Arrival], upload: Upload
 ) -> list[Receipt]:
     with ledger.db.exclusive() as conn:
         bases.require_alive(conn, base)
-        targets, hits = _find_or_add_contents(ledger, conn, base.id, arrivals)
+        known = match(conn, access, base, arrivals)
+        troubled = {a.twin.id: a.twin.status for a in arrivals if a.twin and a.twin.had_trouble}
+        if troubled and ledger.revive(conn, matching(*kinds.READING, content_ids=troubled)):
+            known = match(conn, access, base, arrivals)
+        twins = [arrival.twin for arrival in arrivals if arrival.twin]
+        revived = {twin.id for twin in twins if troubled.get(twin.id, twin.status) != twin.status}
+        targets, hits = _add_contents(ledger, conn, base.id, arrivals, revived)
         used = {target.blob for target in targets}
         upload.keep(conn, [a.blob for a in arrivals if a.blob and a.blob in used])
-        rows = _point_documents(ledger, conn, base.id, arrivals, targets)
+        rows = _point_documents(ledger, conn, access, base, {**known}, arrivals, targets)
     return [receipt(base, *found) for found in zip(rows, targets, hits, strict=True)]
 
 
-def _find_or_add_contents(
-    ledger: Ledger, conn: Exclusive, kb_id: int, arrivals: Sequence[Arrival]
+def _add_contents(
+    ledger: Ledger, conn: Exclusive, kb_id: int, arrivals: Sequence[Arrival], revived: set[int]
 ) -> tuple[list[Version], list[bool]]:
     """For each arrival its content, and whether that was there already and needs no new work."""
-    known = before = by_hash(conn, kb_id, arrivals)
-    troubled = [version.id for version in known.values() if version.had_trouble]
-    if troubled and ledger.revive(conn, matching(*kinds.READING, content_ids=troubled)):
-        known = by_hash(conn, kb_id, arrivals)
-    revived = {sha256 for sha256 in known if known[sha256].status != before[sha256].status}
+    added: dict[tuple[str | None, str], Version] = {}
     targets, hits, new, rows = [], [], {}, []
     for arrival in arrivals:
-        target = known.get(arrival.sha256) if arrival.sha256 else None
-        hits.append(target is not None and arrival.sha256 not in revived)
+        target = (arrival.twin or added.get(arrival.sameness)) if arrival.sha256 else None
+        hits.append(target is not None and target.id not in revived)
         if target is None:
             if arrival.data and not arrival.blob:
                 raise Revoked("The same bytes were deleted since we looked.")
@@ -142,8 +131,9 @@ def _find_or_add_contents(
             weight, payload = (_URL_WEIGHT, {"url": url}) if url else (arrival.size, {})
             job = NewJob(kinds.INGEST, kb_id, None, weight, payload)
             target = Version(0, job.job_id, arrival.sha256, arrival.blob, arrival.size)
-            new[job.job_id], known[arrival.sha256] = (job, target), target
+            new[job.job_id], added[arrival.sameness] = (job, target), target
             row = {"kb_id": kb_id, "job_id": job.job_id, "name": arrival.item.name}
+            row["audience"] = arrival.sameness[1]
             row["reader"] = READER  # until the first step finds that another takes it
             rows.append(row | {"sha256": target.sha256, "blob": target.blob, "size": target.size})
         targets.append(target)
@@ -156,32 +146,47 @@ def _find_or_add_contents(
 
 
 def _point_documents(
-    ledger: Ledger, conn: Exclusive, kb_id: int, arrivals: Sequence[Arrival], targets: list[Version]
+    ledger: Ledger,
+    conn: Exclusive,
+    access: Access,
+    base: bases.Base,
+    current: dict[str, DocumentRow],
+    arrivals: Sequence[Arrival],
+    targets: list[Version],
 ) -> list[DocumentRow]:
     """Give each source's document its newest version. The old one serves until that can."""
-    current: dict[str, DocumentRow] = {**by_source(conn, kb_id, (a.source for a in arrivals))}
-    moment = conn.execute(sa.select(now())).scalar_one()
+    kb_id, moment = base.id, conn.execute(sa.select(now())).scalar_one()
     rows, left, joined, renamed = [], set(), set(), set()
+    events: list[audit.Event] = []
     for arrival, target in zip(arrivals, targets, strict=True):
         item, source = arrival.item, arrival.source
         old = current.get(source) or DocumentRow(uuid.uuid4().hex, kb_id, source, moment)
         # The bytes that serve keep their own labels, not those of a version that never did.
         before = old if target.id == old.content_id else old.newest
-        labels, serves = _labels(item, before), old.content_id in (None, target.id)
-        changes = {**labels, "pending": None} if serves else {"pending": labels}
+        wanted = before.readers if old.latest_id and item.readers is None else arrival.readers
+        changes = _labels(item, before) | readers.columns_for(wanted)
+        if old.content_id in (None, target.id):
+            changes["pending"] = None
+        else:
+            both = readers.meanwhile(access, base.name, old.readers, wanted)
+            changes = {"pending": changes} | readers.columns_for(both)
         changes |= {"stamp": item.stamp, "sync_root": item.sync_root or old.sync_root}
         rows.append(replace(old, latest_id=target.id, updated_at=moment, **changes))
         current[source] = rows[-1]
+        events += editing.events(vars(old.newest), vars(rows[-1].newest))
         left |= {old.latest_id} - {old.content_id, target.id}
         if target.id not in (old.content_id, old.latest_id):
             joined.add(target.id)
         elif item.name != before.name:
             renamed.add(target.id)
+    readers.register(conn, kb_id, (each.readers for row in rows for each in (row, row.newest)))
+    audit.record(conn, access.caller, *events)
     final = [{n: v for n, v in vars(row).items() if n != "latest"} for row in current.values()]
     insert = upsert(conn, documents)
     replacing = insert.on_conflict_do_update(index_elements=["id"], set_=dict(insert.excluded))
     conn.execute(replacing, final)
     facets.store(conn, final)
+    touch(conn, {row.content_id for row in rows} | {a.twin.id for a in arrivals if a.twin})
     if searchable := {target.id for target in targets if target.searchable}:
         versions.switch(ledger, conn, searchable)
     versions.retire(ledger, conn, left)

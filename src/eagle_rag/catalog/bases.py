@@ -9,8 +9,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from eagle_rag import terms
+from eagle_rag.access import audit, readers
 from eagle_rag.access.rights import Access
-from eagle_rag.db import Database, Exclusive, Reader
+from eagle_rag.conversations import erasing
+from eagle_rag.db import Condition, Database, Exclusive, Reader
 from eagle_rag.db.schema import contents, documents
 from eagle_rag.db.schema import knowledge_bases as bases
 from eagle_rag.db.sql import among, among_given, columns, now, upsert
@@ -35,6 +37,7 @@ class Base:
     languages: Sequence[str]
     terms_version: int
     instructions: str
+    has_readers: bool
 
 
 _SELECT = sa.select(*columns(bases, Base))
@@ -81,6 +84,19 @@ def named(db: Reader, access: Access, names: Sequence[str] | None) -> list[Base]
     return found
 
 
+def hides_from(access: Access, base: Base) -> bool:
+    """Whether it may have documents that the caller may not read."""
+    return base.has_readers and not access.has("admin", base.name)
+
+
+def any_hides_from(db: Reader, access: Access) -> bool:
+    if access.is_operator or not access.sees_all:
+        return not access.is_operator
+    return bool(
+        db.scalar(sa.select(sa.exists().where(access.condition(), ~readers.sees_whole(access))))
+    )
+
+
 def ensure(db: Database, access: Access, name: str, create: bool = True) -> Base:
     """Find a knowledge base, or make it. `default` exists even without `create`."""
     if not access.allows(name):
@@ -95,7 +111,10 @@ def ensure(db: Database, access: Access, name: str, create: bool = True) -> Base
     if not (create or name == DEFAULT):
         raise unknown(name)
     with db.exclusive() as conn:
-        return add(conn, access.namespace, name)
+        is_new, base = not find(conn, access, name), add(conn, access.namespace, name)
+        if is_new and name != DEFAULT:
+            audit.record(conn, access.caller, audit.Event("added", "knowledge_base", name, base.id))
+        return base
 
 
 def add(conn: Exclusive, namespace: str, name: str) -> Base:
@@ -126,6 +145,7 @@ def add_languages(conn: Exclusive, kb_id: int, languages: set[str]) -> None:
 def hide(conn: Exclusive, kb_id: int) -> None:
     """Free its name and drop its documents. Its contents are left for a job to purge."""
     update(conn, [kb_id], name=None, description="")
+    erasing.answers_from(conn, documents.c.kb_id == kb_id)
     conn.execute(documents.delete().filter_by(kb_id=kb_id))
 
 
@@ -141,10 +161,12 @@ def free_if_empty(conn: Exclusive, kb_ids: Iterable[int]) -> None:
     conn.execute(emptied.where(bases.c.next_encoder.is_(None)).values(encoder=None))
 
 
-def statuses(db: Reader, kb_ids: Sequence[int] | None = None) -> dict[int, Counter[str]]:
-    """By knowledge base, how many documents have each status."""
+def statuses(
+    db: Reader, access: Access, kb_ids: Sequence[int] | None = None
+) -> dict[int, Counter[str]]:
+    """By knowledge base, how many of the documents that the caller may read have each status."""
     groups = contents.c["kb_id", "status"]
-    query = sa.select(*groups, sa.func.count()).group_by(*groups)
+    query = sa.select(*groups, sa.func.count()).group_by(*groups).where(readers.readable(access))
     query = query.join(documents, documents.c.latest_id == contents.c.id)
     if kb_ids is not None:
         query = query.where(among(contents.c.kb_id, kb_ids))
@@ -154,11 +176,21 @@ def statuses(db: Reader, kb_ids: Sequence[int] | None = None) -> dict[int, Count
     return found
 
 
-def sizes(db: Reader, kb_ids: Sequence[int]) -> dict[int, tuple[int, int]]:
+def sizes(db: Reader, access: Access, found: Sequence[Base]) -> dict[int, tuple[int, int]]:
     """By knowledge base, its chunks and the bytes of its originals."""
     query = sa.select(contents.c.kb_id, *map(sa.func.sum, contents.c["chunks", "size"]))
-    query = query.where(among(contents.c.kb_id, kb_ids), contents.c.status != "deleted")
-    return {row[0]: (int(row[1]), int(row[2])) for row in db.execute(query.group_by("kb_id"))}
+    query = query.where(among(contents.c.kb_id, [base.id for base in found]))
+    if any(hides_from(access, base) for base in found):
+        query = query.where(has_document(contents.c.id, readers.readable(access)))
+    rows = db.execute(query.where(contents.c.status != "deleted").group_by(contents.c.kb_id))
+    return {row[0]: (int(row[1]), int(row[2])) for row in rows}
+
+
+def has_document(content_id: Any, *which: Condition) -> Condition:
+    """Whether such a document has this content, as the version that serves or as its newest."""
+    pointers = documents.c["latest_id", "content_id"]
+    tests = (sa.exists().where(column == content_id, *which) for column in pointers)
+    return sa.or_(*(test.correlate_except(documents) for test in tests))
 
 
 def unknown(name: str) -> NotFound:

@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from eagle_rag.catalog import bases, chunks, kinds, vectors
 from eagle_rag.db import Condition, Exclusive, Reader
-from eagle_rag.db.schema import contents, jobs, keywords
+from eagle_rag.db.schema import contents, documents, jobs, keywords, knowledge_bases
 from eagle_rag.db.sql import among, columns, upsert
 from eagle_rag.records import ChunkRow, Problem, Reading, Survey
 from eagle_rag.tasks.ledger import Ledger
@@ -20,6 +20,9 @@ GONE = "Its document was deleted or replaced."
 LIVE, HAS_TEXT = contents.c.status != DELETED, contents.c.chunks > 0
 # A content's status is derived from its jobs, so those must stay for as long as it does.
 NEEDS_JOB = sa.exists().where(contents.c.id == jobs.c.content_id)
+LATEST_AUDIENCE = sa.func.coalesce(
+    documents.c.pending["audience"].as_string(), documents.c.audience
+)
 
 
 @dataclass(slots=True)
@@ -77,6 +80,28 @@ def update(conn: Exclusive, changes: Mapping[int, Mapping[str, Any]]) -> None:
     """Set the same columns of each content."""
     if rows := [{**values, "content": content_id} for content_id, values in changes.items()]:
         conn.execute(contents.update().where(contents.c.id == sa.bindparam("content")), rows)
+
+
+def touch(conn: Exclusive, ids: Iterable[int | None]) -> None:
+    """Call when documents have joined or left these contents, or were given other labels.
+
+    A remembered scope then looks again at these contents alone.
+    """
+    if not (touched := set(filter(None, ids))):
+        return
+    chosen = with_ids(touched)
+    bases.update(conn, conn.scalars(sa.select(contents.c.kb_id).where(chosen).distinct()).all())
+    version = sa.select(knowledge_bases.c.version).where(knowledge_bases.c.id == contents.c.kb_id)
+    audiences = (
+        sa.select(audience).where(column == contents.c.id).limit(1).scalar_subquery()
+        for audience, column in (
+            (LATEST_AUDIENCE, documents.c.latest_id),
+            (documents.c.audience, documents.c.content_id),
+        )
+    )
+    audience = sa.func.coalesce(*audiences, contents.c.audience)
+    change = contents.update().where(chosen)
+    conn.execute(change.values(changed=version.scalar_subquery(), audience=audience))
 
 
 def save_slices(

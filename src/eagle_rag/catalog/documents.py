@@ -8,10 +8,12 @@ from typing import Any
 import sqlalchemy as sa
 
 from eagle_rag import chunk_keys as keys
+from eagle_rag.access import audit
+from eagle_rag.access.readers import readable, visible
 from eagle_rag.access.rights import Access
-from eagle_rag.catalog import bases, facets, layouts, markdown, names, scopes, versions
+from eagle_rag.catalog import bases, editing, facets, layouts, markdown, scopes
 from eagle_rag.db.schema import chunks, contents, documents, knowledge_bases
-from eagle_rag.db.sql import AnyRow, AnySelect, among, columns, from_row, now
+from eagle_rag.db.sql import AnyRow, AnySelect, among, columns, from_row
 from eagle_rag.errors import BadRequest, Conflict, NotFound
 from eagle_rag.parsing.technical import languages
 from eagle_rag.records import (
@@ -28,7 +30,6 @@ from eagle_rag.records import (
 )
 from eagle_rag.storage import Store
 from eagle_rag.tasks.ledger import Ledger
-from eagle_rag.validation import plain
 
 _SELECT = (
     sa.select(documents, knowledge_bases.c.name.label("kb_name"))
@@ -51,6 +52,7 @@ class Original:
     survey: Survey | None
     searchable: bool
     unread_pages: int  # that wait for OCR
+    kb_id: int
 
 
 class Documents:
@@ -68,7 +70,7 @@ class Documents:
     ) -> Listing[Document]:
         """The newest first. `name` is any part of a name, in any letter case."""
         scope = scope or Scope()
-        query = _SELECT.where(*facets.conditions(scope))
+        query = _SELECT.where(*facets.conditions(scope), readable(self._access))
         if status:
             query = query.where(contents.c.status == status)
         if name:
@@ -85,13 +87,13 @@ class Documents:
 
     def several(self, document_ids: Sequence[str]) -> Sequence[Document]:
         """Those of the documents that exist."""
-        query = _SELECT.where(self._access.condition(), among(documents.c.id, document_ids))
+        query = _SELECT.where(visible(self._access), among(documents.c.id, document_ids))
         return [_document(row) for row in self._db.execute(query)]
 
     def by_source(self, source: str, kb_name: str = bases.DEFAULT) -> Document:
         """Find a document by its path, its URL or the caller's own id."""
-        query = _SELECT.where(self._access.condition(), knowledge_bases.c.name == kb_name)
-        query = query.where(documents.c.source == source)
+        query = _SELECT.where(visible(self._access), knowledge_bases.c.name == kb_name)
+        query = query.where(documents.c.source == source).order_by(documents.c.created_at)
         if row := self._db.execute(query).first():
             return _document(row)
         raise _unknown(source)
@@ -118,6 +120,7 @@ class Documents:
         rows = markdown.under(rows, section) if section else rows
         if section and not rows:
             raise NotFound(f"There is no text under {section!r}. The outline shows the headings.")
+        self.opened(document_id, {"what": "text"})
         kind = original.survey.format if original.survey else ""
         text = markdown.render(rows, kind if kind in languages.FORMATS else "")
         if document.status == "partial" and document.error:
@@ -151,12 +154,10 @@ class Documents:
         """Each of these chunks, among `reach` more on either side."""
         seen = sa.select(documents.c.content_id).join(knowledge_bases)
         owners = {id: keys.content_of(int(id)) for id in chunk_ids}
-        seen = seen.where(self._access.condition(), among(documents.c.content_id, owners.values()))
+        seen = seen.where(visible(self._access), among(documents.c.content_id, owners.values()))
         with self._db.read() as conn:
-            visible = set(conn.scalars(seen))
-            return {
-                id: layouts.near(conn, int(id), reach) for id in owners if owners[id] in visible
-            }
+            shown = set(conn.scalars(seen))
+            return {id: layouts.near(conn, int(id), reach) for id in owners if owners[id] in shown}
 
     def stored(self, document_id: str, pages: tuple[int, int] | None = None) -> Iterator[ChunkRow]:
         """Its chunks with their layout, one at a time."""
@@ -179,20 +180,28 @@ class Documents:
     def original(self, document_id: str) -> Original:
         shown = sa.func.coalesce(documents.c.content_id, documents.c.latest_id)
         query = (
-            sa.select(documents.c.name, *contents.c["id", "blob", "size", "survey"])
+            sa.select(*documents.c["name", "kb_id"], *contents.c["id", "blob", "size", "survey"])
             .add_columns(contents.c.searchable, sa.func.json_array_length(contents.c.unread_pages))
             .join_from(documents, knowledge_bases)
             .join(contents, contents.c.id == shown)
-            .where(self._access.condition(), documents.c.id == document_id)
+            .where(visible(self._access), documents.c.id == document_id)
         )
         if (row := self._db.execute(query).first()) is None:
             raise _unknown(document_id)
         survey = row.survey and Survey(**row.survey)
-        return Original(row.name, row.id, row.blob, row.size, survey, row.searchable, row[-1])
+        stored = (row.id, row.blob, row.size, survey)
+        return Original(row.name, *stored, row.searchable, row[-1], row.kb_id)
+
+    def opened(self, document_id: str, detail: Mapping[str, Any]) -> Original:
+        """As `original`, for one that is about to be shown: that goes into the audit trail."""
+        original, caller = self.original(document_id), self._access.caller
+        event = audit.Event("read", "document", document_id, original.kb_id, detail)
+        audit.note(self._db, caller, event)
+        return original
 
     def file(self, document_id: str) -> Iterator[bytes]:
         """The bytes as they were sent."""
-        blob = self.original(document_id).blob
+        blob = self.opened(document_id, {"what": "file"}).blob
         if blob is None:
             raise NotFound("This document's URL has not been fetched yet.")
         return self._store.stream(blob)
@@ -204,38 +213,16 @@ class Documents:
         name: str | None = None,
         tags: Sequence[str] | None = None,
         metadata: Mapping[str, Any] | None = None,
+        readers: Sequence[str] | None = None,
     ) -> Document:
         """Replace what is given. Nothing is parsed or embedded."""
-        self._access.require("write")
-        changes: dict[str, Any] = {}
-        if name is not None:
-            changes["name"] = plain(name, "A name", 1000)
-        if tags is not None:
-            changes["tags"] = facets.checked_tags(tags)
-        if metadata is not None:
-            changes["metadata"] = facets.checked_metadata(metadata)
-        with self._db.exclusive() as conn:
-            for row in self._rows(conn, [document_id]):
-                labels = _relabelled(row._asdict(), changes)
-                pending = row.pending and row.pending | _relabelled(row.pending, changes)
-                change = documents.update().filter_by(id=document_id)
-                conn.execute(change.values(**labels, pending=pending, updated_at=now()))
-                facets.store(conn, [row._asdict() | labels])
-                bases.update(conn, {row.kb_id})
-                if name is not None:
-                    names.forget(self._ledger, conn, [row.content_id, row.latest_id])
+        changes = editing.checked(name, tags, metadata, readers)
+        editing.update(self._ledger, self._access, document_id, changes)
         return self.get(document_id)
 
     def delete(self, document_ids: Sequence[str]) -> int:
         """Hide the documents at once, and queue their purge. Returns how many there were."""
-        self._access.require("write")
-        with self._db.exclusive() as conn:
-            rows = self._rows(conn, document_ids)
-            conn.execute(documents.delete().where(among(documents.c.id, (r.id for r in rows))))
-            left = {item for row in rows for item in (row.content_id, row.latest_id)}
-            versions.retire(self._ledger, conn, left)
-            bases.update(conn, {row.kb_id for row in rows})
-        return len(rows)
+        return editing.delete(self._ledger, self._access, document_ids)
 
     def _readable(self, document_id: str, pages: tuple[int, int] | None) -> Original:
         original = self.original(document_id)
@@ -244,10 +231,6 @@ class Documents:
             raise Conflict(error.message if error else "This document has not been read yet.")
         check_pages(pages, original.survey.pages if original.survey else None)
         return original
-
-    def _rows(self, conn: sa.Connection, ids: Sequence[str]) -> Sequence[AnyRow]:
-        query = sa.select(documents).join(knowledge_bases)
-        return conn.execute(query.where(self._access.condition(), among(documents.c.id, ids))).all()
 
 
 def page_range(first: int | None, last: int | None) -> tuple[int, int] | None:
@@ -271,11 +254,6 @@ def _text_of(
         path = " > " + chunks.c.section + " > "
         query = query.where(path.icontains(f" > {section} > ", autoescape=True))
     return query.where(chunks.c.key.between(*keys.span(content_id))).order_by(chunks.c.key)
-
-
-def _relabelled(labels: Mapping[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
-    metadata = changes.get("metadata", labels["metadata"])
-    return changes | {"date": facets.date_of(metadata, labels["source_date"])}
 
 
 def _document(row: AnyRow) -> Document:

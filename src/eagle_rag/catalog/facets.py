@@ -89,17 +89,16 @@ def conditions(scope: Scope, of_a_few: bool = False) -> list[Condition]:
     return found
 
 
-def unknown_keys(db: Reader, kb_ids: Sequence[int], wanted: Iterable[str]) -> list[str]:
-    """The metadata keys that no document of these knowledge bases has."""
-    query = sa.select(facets.c.key).join(documents).where(among(documents.c.kb_id, kb_ids)).limit(1)
+def unknown_keys(db: Reader, of: Condition, wanted: Iterable[str]) -> list[str]:
+    """The metadata keys that none of these documents has."""
+    query = sa.select(facets.c.key).join(documents).where(of).limit(1)
     return [
         key for key in wanted if key != DATE and not db.scalar(query.where(facets.c.key == key))
     ]
 
 
-def unknown_tags(db: Reader, kb_ids: Sequence[int], wanted: Iterable[str]) -> list[str]:
-    query = sa.select(facets.c.key).join(documents).where(among(documents.c.kb_id, kb_ids)).limit(1)
-    tagged = query.where(facets.c.key == TAG)
+def unknown_tags(db: Reader, of: Condition, wanted: Iterable[str]) -> list[str]:
+    tagged = sa.select(facets.c.key).join(documents).where(of, facets.c.key == TAG).limit(1)
     some = list(wanted)[:_TESTS]
     return [tag for tag in some if db.scalar(tagged.where(facets.c.text == tag)) is None]
 

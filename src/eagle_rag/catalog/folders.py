@@ -1,17 +1,23 @@
 """Which folders and files on disk feed which knowledge bases."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from functools import cache
 
 import sqlalchemy as sa
 
+from eagle_rag.access import audit, readers
+from eagle_rag.access.readers import Readers
 from eagle_rag.access.rights import Access
-from eagle_rag.catalog import accept, bases
-from eagle_rag.db import Condition, Connection, Database
+from eagle_rag.catalog import bases, editing
+from eagle_rag.catalog.contents import touch
+from eagle_rag.catalog.holdings import Stored, is_under
+from eagle_rag.db import Condition, Connection, Database, Reader
 from eagle_rag.db.schema import documents, facts
 from eagle_rag.db.sql import among
+
+_FROM_DISK = documents.c.stamp.is_not(None) | documents.c.sync_root.is_not(None)
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +31,7 @@ class SyncState:
     error: str | None = None
     failed_at: float | None = None
     synced: bool = True  # False if it was only ingested, by a link: then only `names` is recorded
+    readers: Readers = None  # for the documents that it adds
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +42,7 @@ class SyncedFolder:
     last_good_at: float | None = None
     error: str | None = None  # why the last sync did nothing
     failed_at: float | None = None
+    readers: Readers = None
 
 
 def of_syncs(kb_id: int | None = None) -> Condition:
@@ -42,7 +50,7 @@ def of_syncs(kb_id: int | None = None) -> Condition:
     return facts.c.name.startswith("sync:" if kb_id is None else f"sync:{kb_id}:")
 
 
-def states_of(db: Database, kb_id: int) -> dict[str, SyncState]:
+def states_of(db: Reader, kb_id: int) -> dict[str, SyncState]:
     return {folder: state for (_, folder), state in _states(db, kb_id).items()}
 
 
@@ -50,7 +58,7 @@ def _syncs(db: Database) -> dict[tuple[int, str], SyncState]:
     return {key: state for key, state in _states(db).items() if state.synced}
 
 
-def _states(db: Database, kb_id: int | None = None) -> dict[tuple[int, str], SyncState]:
+def _states(db: Reader, kb_id: int | None = None) -> dict[tuple[int, str], SyncState]:
     """By the knowledge base's id and the folder."""
     rows = db.execute(facts.select().where(of_syncs(kb_id)).order_by("name"))
     named = ((row.name.split(":", 2), row.value) for row in rows)
@@ -58,31 +66,77 @@ def _states(db: Database, kb_id: int | None = None) -> dict[tuple[int, str], Syn
 
 
 def last_syncs(db: Database, access: Access) -> list[SyncedFolder]:
-    own = {base.id: base.name for base in bases.every(db, access)}
-    states = ((own[kb], path, s) for (kb, path), s in _syncs(db).items() if kb in own)
-    return [SyncedFolder(n, p, s.files, s.last_good_at, s.error, s.failed_at) for n, p, s in states]
+    own = {base.id: base for base in bases.every(db, access)}
+    return [
+        SyncedFolder(own[kb].name, path, s.files, s.last_good_at, s.error, s.failed_at, s.readers)
+        for (kb, path), s in _syncs(db).items()
+        if kb in own and is_open_to(db, access, own[kb], path, s)
+    ]
+
+
+def is_open_to(
+    db: Database, access: Access, base: bases.Base, folder: str, state: SyncState
+) -> bool:
+    """Whether the caller may read all that a folder has given, and will give."""
+    if not bases.hides_from(access, base):
+        return True
+    theirs = (documents.c.kb_id == base.id, _lie_in(folder), _FROM_DISK)
+    hidden = db.scalar(sa.select(sa.exists().where(*theirs, ~readers.readable(access))))
+    return not hidden and readers.is_among(access, base.name, state.readers)
+
+
+def readers_by_place(db: Reader, kb_id: int) -> Callable[[str], Readers]:
+    """The readers of a new file: those of the nearest synced folder around it that has any."""
+    given = {path: s.readers for (_, path), s in _states(db, kb_id).items() if s.readers}
+    return lambda path: (
+        next((given[p] for p in and_above(path) if p in given), None) if given else None
+    )
 
 
 def record(db: Database, base: bases.Base, states: Mapping[str, SyncState | None]) -> None:
-    """Record each folder's state, or forget the folder."""
+    """Record each folder's state, or forget the folder. Only `share` changes its readers."""
     with db.exclusive() as conn:
         bases.require_alive(conn, base)
+        before = states_of(conn, base.id)
         for folder, state in states.items():
-            conn.execute(facts.delete().filter_by(name=(name := f"sync:{base.id}:{folder}")))
-            if state:
-                conn.execute(facts.insert().values(name=name, value=asdict(state)))
+            kept = before[folder].readers if folder in before else None
+            state = state or (SyncState(synced=False) if kept else None)  # it may come back
+            _store(conn, base.id, folder, state and replace(state, readers=kept))
+
+
+def share(
+    db: Database, access: Access, base: bases.Base, folder: str, given: Readers, to_all: bool = True
+) -> None:
+    """Give a folder its readers. With `to_all`, the documents that it has given get them too."""
+    with db.exclusive() as conn:
+        bases.require_alive(conn, base)
+        states = states_of(conn, base.id)
+        state = states.get(folder, SyncState(synced=False))
+        _store(conn, base.id, folder, replace(state, readers=given))
+        readers.register(conn, base.id, [given])
+        # A folder within it that has readers of its own keeps them.
+        own = {f for f, s in states.items() if s.readers and f != folder and lies_in(f, [folder])}
+        inner = (~_lie_in(each) for each in own)
+        theirs = sa.and_(documents.c.kb_id == base.id, _lie_in(folder), _FROM_DISK, *inner)
+        if to_all:
+            editing.share(conn, access, theirs, given)
+
+
+def _store(conn: Connection, kb_id: int, folder: str, state: SyncState | None) -> None:
+    conn.execute(facts.delete().filter_by(name=(name := f"sync:{kb_id}:{folder}")))
+    if state:
+        conn.execute(facts.insert().values(name=name, value=asdict(state)))
+
+
+def _lie_in(folder: str) -> Condition:
+    return is_under(folder.rstrip(os.sep) + os.sep)
 
 
 def forget_all(conn: Connection, kb_id: int) -> None:
     conn.execute(facts.delete().where(of_syncs(kb_id)))
 
 
-def documents_under(db: Database, kb_id: int, prefix: str) -> dict[str, accept.Stored]:
-    beyond = prefix[:-1] + chr(ord(prefix[-1]) + 1)
-    return accept.stored(db, kb_id, (documents.c.source >= prefix) & (documents.c.source < beyond))
-
-
-def move(db: Database, folder: str, moves: Collection[tuple[accept.Stored, str]]) -> None:
+def move(db: Database, access: Access, folder: str, moves: Collection[tuple[Stored, str]]) -> None:
     """Give each document its new source in `folder`, unless another has taken that source.
 
     Its new name comes when the file is submitted, so that it switches with the text.
@@ -94,7 +148,10 @@ def move(db: Database, folder: str, moves: Collection[tuple[accept.Stored, str]]
             # An empty stamp fits no file, but still tells that the document came from disk.
             chosen = documents.update().filter_by(id=old.id, source=old.source).where(~taken)
             conn.execute(chosen.values(source=source, stamp="", sync_root=old.sync_root and folder))
-        bases.update(conn, {old.kb_id for old, _ in moves})
+        touch(conn, {old.content_id or old.latest_id for old, _ in moves})
+        what = {"what": ["source"]}
+        events = (audit.Event("changed", "document", old.id, old.kb_id, what) for old, _ in moves)
+        audit.record(conn, access.caller, *events)
 
 
 def and_above(path: str) -> Iterator[str]:
@@ -112,7 +169,7 @@ def lies_in(path: str, places: Collection[str]) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class Unseen:
-    """The places on disk that feed the knowledge bases which a caller may not see."""
+    """The places on disk that feed what a caller may not see."""
 
     places: Collection[str] = ()
     holders: Collection[str] = ()  # the places, and every folder above one
@@ -125,13 +182,19 @@ class Unseen:
 
 
 def unseen_by(db: Database, access: Access) -> Unseen:
-    if access.sees_all:
+    if not bases.any_hides_from(db, access):
         return Unseen()
-    own, states = {base.id for base in bases.every(db, access)}, _syncs(db)
-    others = {base.id for base in bases.every(db)} - own
-    from_disk = documents.c.stamp.is_not(None) | documents.c.sync_root.is_not(None)
-    theirs = among(documents.c.kb_id, others)
-    files = db.scalars(sa.select(documents.c.source).where(theirs, from_disk))
+    own, states = {base.id: base for base in bases.every(db, access)}, _syncs(db)
+    others = {base.id for base in bases.every(db)} - own.keys()
+    sources = sa.select(documents.c.source).where(_FROM_DISK)
+    files = db.scalars(sources.where(among(documents.c.kb_id, others)))
+    hidden = db.scalars(sources.where(among(documents.c.kb_id, own), ~readers.readable(access)))
+    closed = {
+        os.path.realpath(name)
+        for (kb_id, folder), state in _states(db).items()
+        if kb_id in own and not readers.is_among(access, own[kb_id].name, state.readers)
+        for name in (folder, *state.names)
+    }
     # Not resolved, or a link put in such a folder's place would claim whatever it leads to.
     shared = {folder for kb_id, folder in states if kb_id in own}
     synced = {
@@ -149,4 +212,6 @@ def unseen_by(db: Database, access: Access) -> Unseen:
         return os.path.join(resolve_folder(folder), name)  # noqa: PTH118
 
     places = (synced - shared) | {f for f in map(resolved, files) if not lies_in(f, shared)}
+    places |= closed | set(map(resolved, hidden))
+    shared = {folder for folder in shared if not lies_in(folder, closed)}
     return Unseen(places, {above for place in places for above in and_above(place)}, shared)

@@ -6,8 +6,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from eagle_rag.access.rights import Access
-from eagle_rag.catalog import kinds
+from eagle_rag.access import audit, readers
+from eagle_rag.access.rights import Access, Role
+from eagle_rag.catalog import bases, kinds
 from eagle_rag.catalog.contents import LIVE, NEEDS_JOB
 from eagle_rag.catalog.names import LATEST_NAME
 from eagle_rag.db import Condition, Database
@@ -78,9 +79,36 @@ _REPLACED = sa.select(contents.c.replaces).where(contents.c.id == jobs.c.content
 _CONTENT = sa.func.coalesce(_REPLACED.scalar_subquery(), jobs.c.content_id)
 
 
-def _of_document(value: sa.ColumnElement[Any]) -> sa.ScalarSelect[Any]:
-    query = sa.select(value).where(documents.c.latest_id == _CONTENT).correlate(jobs)
-    return query.order_by(documents.c.created_at, documents.c.id).limit(1).scalar_subquery()
+def visible(access: Access) -> Condition:
+    """For a query that joins jobs and knowledge bases.
+
+    Where documents have readers, upkeep is for admins: its counts and findings concern them all.
+    """
+    if access.is_operator:
+        return access.condition()
+    theirs = bases.has_document(_CONTENT, readers.readable(access)) | (
+        ~bases.has_document(_CONTENT) & readers.admits(access, jobs.c.audience, jobs.c.kb_id)
+    )
+    shown = readers.sees_whole(access) | (jobs.c.kind.in_(kinds.READING) & theirs)
+    local: Condition = jobs.c.kind.not_in(kinds.NAMESPACE_WIDE)
+    if access.sees_all:
+        hiding = sa.exists().where(access.condition(), ~readers.sees_whole(access))
+        local |= ~hiding.correlate(None)
+    return access.condition() & shown & local
+
+
+def _select(readable: Condition) -> AnySelect:
+    def of_document(value: sa.ColumnElement[Any]) -> sa.ScalarSelect[Any]:
+        query = sa.select(value).where(documents.c.latest_id == _CONTENT, readable).correlate(jobs)
+        return query.order_by(documents.c.created_at, documents.c.id).limit(1).scalar_subquery()
+
+    return sa.select(
+        jobs,
+        knowledge_bases.c.name.label("kb_name"),
+        of_document(documents.c.id).label("document_id"),
+        of_document(LATEST_NAME).label("name"),
+        _IS_DEAD.label("dead_letter"),
+    )
 
 
 def _with_visual(job_ids: Sequence[str]) -> Condition:
@@ -89,13 +117,6 @@ def _with_visual(job_ids: Sequence[str]) -> Condition:
 
 
 _IS_DEAD = sa.exists().where(dead_letters.c.job_id == jobs.c.job_id)
-_SELECT = sa.select(
-    jobs,
-    knowledge_bases.c.name.label("kb_name"),
-    _of_document(documents.c.id).label("document_id"),
-    _of_document(LATEST_NAME).label("name"),
-    _IS_DEAD.label("dead_letter"),
-)
 _HAS_WORK = jobs.c.kind.not_in(kinds.READING) | NEEDS_JOB.where(LIVE)
 _ALL = JobFilter()
 Report = Callable[[Job], None]
@@ -110,7 +131,7 @@ def follow(
     if wait:
         start()
     for _ in waiting.polls(db):
-        job = _one(db, _SELECT.join_from(jobs, knowledge_bases), job_id)
+        job = _one(db, _select(sa.true()).join_from(jobs, knowledge_bases), job_id)
         if not wait or job.state not in UNFINISHED or job.parked_on:
             break
         if report:
@@ -121,16 +142,17 @@ def follow(
 class Jobs:
     def __init__(self, ledger: Ledger, access: Access) -> None:
         self._ledger, self._db, self._access = ledger, ledger.db, access
+        self._select = _select(readers.readable(access))
 
     def list(
         self, which: JobFilter = _ALL, *, limit: int | None = 100, offset: int = 0
     ) -> Listing[Job]:
         """The newest first."""
-        query = self._narrow(_SELECT, which).order_by(jobs.c.created_at.desc(), jobs.c.job_id)
+        query = self._narrow(self._select, which).order_by(jobs.c.created_at.desc(), jobs.c.job_id)
         return self._db.page(query, limit, offset, _job)
 
     def get(self, job_id: str) -> Job:
-        return _one(self._db, self._narrow(_SELECT, _ALL), job_id)
+        return _one(self._db, self._narrow(self._select, _ALL), job_id)
 
     def wait(self, job_ids: Sequence[str]) -> None:
         """Return when each job and its sub-job has ended or is parked. Jobs must be running."""
@@ -157,8 +179,10 @@ class Jobs:
         query = self._narrow(sa.select(jobs.c.job_id), which)
         if which.job_ids is None:  # a job that is named may have only its sub-job to retry
             query = query.where(jobs.c.state == TaskState.FAILED)
-        if not self._access.has("admin"):
-            query = query.where(jobs.c.kind.in_(kinds.READING))
+        may = self._access.condition
+        query = query.where(may("admin") | (may("write") & jobs.c.kind.in_(kinds.READING)))
+        if not self._access.is_operator:
+            query = query.where(jobs.c.kind.not_in(kinds.NAMESPACE_WIDE))
         with self._db.exclusive() as conn:
             return self._ledger.revive(conn, _with_visual(conn.scalars(query).all()) & _HAS_WORK)
 
@@ -166,10 +190,14 @@ class Jobs:
         """Stop a job, and its visual sub-job."""
         if self._controlled(job_id).kind in kinds.UNSTOPPABLE:
             raise Conflict("This job cannot be cancelled: it ends a deletion or mends the index.")
+        for_others = bases.has_document(_CONTENT, ~readers.readable(self._access))
+        own = sa.select(jobs.c.kb_id).where(jobs.c.job_id == job_id, ~for_others)
         with self._db.exclusive() as conn:
-            both = _with_visual([job_id])
-            if not self._ledger.abort(conn, both, "cancelled", "It was cancelled."):
-                raise Conflict("This job has already ended.")
+            both, kb_id = _with_visual([job_id]), conn.scalar(own)
+            if not (kb_id and self._ledger.abort(conn, both, "cancelled", "It was cancelled.")):
+                raise Conflict("This job has already ended, or can no longer be stopped.")
+            event = audit.Event("changed", "job", job_id, kb_id, {"what": ["cancelled"]})
+            audit.record(conn, self._access.caller, event)
         return self.get(job_id)
 
     def give_up(self, job_id: str, reason: str) -> None:
@@ -183,6 +211,7 @@ class Jobs:
         """Remove dead letters. Their jobs stay FAILED, and can still be retried."""
         self._access.require("admin")
         chosen = self._narrow(sa.select(jobs.c.job_id), which).correlate(None)
+        chosen = chosen.where(self._access.condition("admin"))
         removal = dead_letters.delete().where(dead_letters.c.job_id.in_(chosen))
         with self._db.exclusive() as conn:
             return conn.execute(removal).rowcount
@@ -190,13 +219,12 @@ class Jobs:
     def _controlled(self, job_id: str) -> Job:
         """A job that only an admin may start, only an admin may stop or repeat."""
         job = self.get(job_id)
-        self._access.require("write" if job.kind in kinds.READING else "admin")
+        role: Role = "write" if job.kind in kinds.READING else "admin"
+        self._access.require(role, job.kb_name, everywhere=job.kind in kinds.NAMESPACE_WIDE)
         return job
 
     def _narrow(self, query: AnySelect, which: JobFilter) -> AnySelect:
-        query = query.join_from(jobs, knowledge_bases).where(self._access.condition())
-        if not self._access.sees_all:
-            query = query.where(jobs.c.kind.not_in(kinds.NAMESPACE_WIDE))
+        query = query.join_from(jobs, knowledge_bases).where(visible(self._access))
         if which.kinds is not None:
             query = query.where(among(jobs.c.kind, which.kinds))
         if which.job_ids is not None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from eagle_rag.access.readers import readable
 from eagle_rag.access.rights import Access
 from eagle_rag.catalog import bases
 from eagle_rag.catalog.facets import TAG
@@ -44,5 +45,6 @@ class Labels:
     ) -> Listing[Label]:
         name, count = query.selected_columns[0], sa.func.count()
         ids = [base.id for base in bases.named(self._db, self._access, kb_names)]
-        query = query.add_columns(count).where(documents.c.kb_id.in_(ids)).group_by(name)
+        query = query.add_columns(count).where(documents.c.kb_id.in_(ids))
+        query = query.where(readable(self._access)).group_by(name)
         return self._db.page(query.order_by(count.desc(), name), limit, offset, lambda r: Label(*r))

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from eagle_rag.access.rights import Access
+from eagle_rag.access.readers import readable
+from eagle_rag.access.rights import Access, Role
+from eagle_rag.catalog.jobs import visible
 from eagle_rag.catalog.names import LATEST_NAME
 from eagle_rag.db import Condition, Connection, Database
 from eagle_rag.db.schema import documents, jobs, knowledge_bases, notifications
@@ -30,27 +32,22 @@ def add(conn: Connection, news: Sequence[tuple[str, str, str | None]]) -> None:
         conn.execute(once, rows)
 
 
-def _name(name: sa.ColumnElement[str], content_id: sa.Column[int]) -> sa.ScalarSelect[str]:
-    """The name of the oldest document that has the content of a notification's job."""
-    query = sa.select(name).join_from(documents, jobs, jobs.c.content_id == content_id)
-    query = query.where(jobs.c.job_id == notifications.c.job_id)
-    return query.order_by(documents.c.created_at, documents.c.id).limit(1).scalar_subquery()
+def _message(access: Access) -> sa.ColumnElement[str]:
+    """After the name of the oldest document that has the content of the notification's job."""
 
+    def name_of(name: sa.ColumnElement[str], content_id: sa.Column[int]) -> sa.ScalarSelect[str]:
+        query = sa.select(name).join_from(documents, jobs, jobs.c.content_id == content_id)
+        query = query.where(jobs.c.job_id == notifications.c.job_id, readable(access))
+        return query.order_by(documents.c.created_at, documents.c.id).limit(1).scalar_subquery()
 
-_NAME = sa.func.coalesce(
-    _name(LATEST_NAME, documents.c.latest_id), _name(documents.c.name, documents.c.content_id)
-)
-_MESSAGE = sa.func.coalesce(_NAME + ": ", "") + notifications.c.message
-_COLUMNS = [_MESSAGE if c.name == "message" else c for c in columns(notifications, Notification)]
+    newest = name_of(LATEST_NAME, documents.c.latest_id)
+    name = sa.func.coalesce(newest, name_of(documents.c.name, documents.c.content_id))
+    return sa.func.coalesce(name + ": ", "") + notifications.c.message
 
 
 class Notifications:
     def __init__(self, db: Database, access: Access) -> None:
         self._db, self._access = db, access
-        mine = sa.select(jobs.c.job_id).join(knowledge_bases).where(access.condition())
-        self._visible: Condition = mine.where(jobs.c.job_id == notifications.c.job_id).exists()
-        if access.sees_all:  # an outage may come from any knowledge base's jobs
-            self._visible = notifications.c.job_id.is_(None) | self._visible
 
     def list(
         self,
@@ -61,7 +58,9 @@ class Notifications:
         offset: int = 0,
     ) -> Listing[Notification]:
         """The newest first."""
-        query = sa.select(*_COLUMNS).where(self._visible)
+        wanted, message = columns(notifications, Notification), _message(self._access)
+        query = sa.select(*(message if column.name == "message" else column for column in wanted))
+        query = query.where(self._visible("read"))
         if unread:
             query = query.where(~notifications.c.read)
         if kind:
@@ -72,8 +71,16 @@ class Notifications:
     def mark_read(self, ids: Sequence[int] | None = None) -> int:
         """These, or all. Returns how many were unread."""
         self._access.require("write")
-        change = notifications.update().filter_by(read=False).where(self._visible)
+        change = notifications.update().filter_by(read=False).where(self._visible("write"))
         if ids is not None:
             change = change.where(among(notifications.c.id, ids))
         with self._db.exclusive() as conn:
             return conn.execute(change.values(read=True)).rowcount
+
+    def _visible(self, role: Role) -> Condition:
+        access = self._access
+        mine = sa.select(jobs.c.job_id).join(knowledge_bases).where(visible(access))
+        mine = mine.where(access.condition(role), jobs.c.job_id == notifications.c.job_id)
+        if access.reach(role) is None:  # an outage may come from any knowledge base's jobs
+            return notifications.c.job_id.is_(None) | mine.exists()
+        return mine.exists()

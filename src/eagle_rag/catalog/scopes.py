@@ -1,14 +1,18 @@
 """Resolve a scope in SQL, and load hits under it, so that a stale index entry shows nothing."""
 
 import threading
+from array import array
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
+import numpy as np
 import sqlalchemy as sa
 from cachetools import LRUCache
+from numpy.typing import NDArray
 
 from eagle_rag import chunk_keys as keys
+from eagle_rag.access import readers
 from eagle_rag.access.rights import Access
 from eagle_rag.catalog import bases, facets
 from eagle_rag.catalog.contents import HAS_TEXT
@@ -19,7 +23,8 @@ from eagle_rag.index import Within
 from eagle_rag.records import About, Hit, Scope
 from eagle_rag.validation import listed
 
-_WIDE = 500
+_WIDE, _MOST_CHANGED = 500, 2000  # contents
+_ROOM, _OVERHEAD = 10_000_000, 2000  # of the remembered scopes, in ids of 8 bytes
 # Built once: building and hashing a statement takes longer than running it.
 _IN_BASES = among_given(contents.c.kb_id, "kb_ids")
 # With `kb_id` as an expression, the planner starts from the narrower conditions.
@@ -27,6 +32,11 @@ _IN_BASES = among_given(contents.c.kb_id, "kb_ids")
 _SERVING = sa.select(
     sa.func.aggregate_strings(sa.cast(documents.c.content_id, sa.Text), " ")
 ).where(among_given(documents.c.kb_id + 0, "kb_ids"))
+_CHANGED = (
+    sa.select(contents.c.id)
+    .where(contents.c.kb_id == sa.bindparam("kb_id"), contents.c.changed > sa.bindparam("version"))
+    .limit(_MOST_CHANGED)
+)
 _HIDDEN = sa.select(contents.c.id).filter_by(searchable=False).where(_IN_BASES, HAS_TEXT)
 _UNFINISHED = (
     sa.select(contents.c.status, sa.func.count())
@@ -53,10 +63,17 @@ class Resolved:
     conditions: Sequence[Condition]
     pending: int
     unfinished: bool  # whether any chunk in scope may lack its vector
+    readable: Condition | None = None  # None for a caller who may read all
 
     @property
     def empty(self) -> bool:
-        return not self.bases or self.within.only == []
+        return not self.bases or (self.within.only is not None and not self.within.only)
+
+    @property
+    def unfiltered(self) -> Condition:
+        """All that the caller may read in its knowledge bases."""
+        theirs = among(documents.c.kb_id, self.within.kb_ids)
+        return theirs if self.readable is None else theirs & self.readable
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,25 +86,35 @@ class Subject:
 
 
 class Resolver:
-    """Remembers scopes until their knowledge bases change."""
+    """Remembers scopes for each set of readers, and after a change looks only at what changed."""
 
     def __init__(self) -> None:
-        self._known: LRUCache[str, Resolved] = LRUCache(16)
+        self._known: LRUCache[str, Resolved] = LRUCache(_ROOM, _size)
         self._lock = threading.Lock()
 
     def resolve(self, conn: sa.Connection, access: Access, scope: Scope) -> Resolved:
         names = None if scope.kb_names is None else listed(scope.kb_names, "kb_names")
         found = bases.named(conn, access, names)
-        name = repr((_spelt_out(scope), found))  # each base has its version
+        readable = None if access.is_operator else readers.readable(access)
+        hiding = [base.id for base in found if bases.hides_from(access, base)]
+        who = hiding and (hiding, readers.names_for(access))
+        name = repr((_spelt_out(scope), [(base.id, base.created_at) for base in found], who))
         with self._lock:
-            resolved = self._known.get(name)
-        if resolved is None:
-            resolved = _resolve(conn, found, scope)
-            # Ingests change what is visible without a new version, so keep only wide scopes then.
-            if not resolved.pending or len(resolved.within.only or ()) > _WIDE:
+            resolved = known = self._known.get(name)
+        # Ingests change what is visible without a new version, so trust only wide scopes then.
+        is_steady = known and (not known.pending or len(known.within.only or ()) > _WIDE)
+        if not (resolved and is_steady and resolved.bases == found):
+            resolved = _resolve(conn, found, scope, readable if hiding else None, known)
+            if _size(resolved) <= _ROOM:
                 with self._lock:
                     self._known[name] = resolved
-        return resolved
+        # Also where nothing is hidden: a document may get readers while the search runs.
+        return replace(resolved, readable=readable)
+
+
+def _size(resolved: Resolved) -> int:
+    only, without = resolved.within.only or (), resolved.within.without
+    return (_OVERHEAD + len(only) + len(without)) * (1 + 20 * bool(resolved.conditions))
 
 
 def _spelt_out(scope: Scope) -> list[object]:
@@ -96,18 +123,62 @@ def _spelt_out(scope: Scope) -> list[object]:
     return [value if isinstance(value, str | Mapping | None) else list(value) for value in values]
 
 
-def _resolve(conn: sa.Connection, found: Sequence[bases.Base], scope: Scope) -> Resolved:
-    conditions = facets.conditions(scope, of_a_few=True)
-    kb_ids = [base.id for base in found]
-    given = {"kb_ids": kb_ids}
-    if conditions:
-        serving = conn.scalar(_SERVING.where(*facets.conditions(scope)), given) or ""
-        within = Within(kb_ids, only=list(set(map(int, serving.split()))))
-    else:
+def _resolve(
+    conn: sa.Connection,
+    found: Sequence[bases.Base],
+    scope: Scope,
+    readable: Condition | None,
+    before: Resolved | None,
+) -> Resolved:
+    filters, rights = facets.conditions(scope, of_a_few=True), _listed(readable)
+    conditions = [*filters, *rights]
+    given = {"kb_ids": (kb_ids := [base.id for base in found])}
+
+    def serving(*which: Condition) -> NDArray[np.int64]:
+        return np.fromstring(conn.scalar(_SERVING.where(*which), given) or "", np.int64, sep=" ")
+
+    if not conditions:
         within = Within(kb_ids, without=conn.scalars(_HIDDEN, given).all())
+    elif before and (changed := _changed(conn, before.bases, found)) is not None:
+        kept = np.asarray(before.within.only)
+        again = serving(among(documents.c.content_id, changed), *conditions)
+        within = _only(kb_ids, np.concatenate([kept[~np.isin(kept, changed)], np.unique(again)]))
+    else:
+        ids = serving(*facets.conditions(scope), *rights)
+        within = _only(kb_ids, np.unique(ids))
     counts: dict[str, int] = dict(conn.execute(_narrowed(_UNFINISHED, conditions), given).all())
     pending = counts.get("queued", 0) + counts.get("searchable", 0)
-    return Resolved(found, within, conditions, pending, bool(counts))
+    return Resolved(found, within, filters, pending, bool(counts))
+
+
+def _only(kb_ids: Sequence[int], content_ids: NDArray[np.int64]) -> Within:
+    return Within(kb_ids, only=array("q", content_ids.tobytes()))
+
+
+def _changed(
+    conn: sa.Connection, before: Sequence[bases.Base], found: Sequence[bases.Base]
+) -> list[int] | None:
+    """The contents that were touched since. None if it is better to start afresh."""
+    changed: list[int] = []
+    for old, new in zip(before, found, strict=True):
+        changed += conn.scalars(_CHANGED, {"kb_id": old.id, "version": old.version})
+        if new.version < old.version or len(changed) >= _MOST_CHANGED:
+            return None
+    return changed
+
+
+def own_names(db: Database, scope: Resolved, content_ids: Iterable[int]) -> dict[int, list[str]]:
+    """For those contents that a hidden document shares, the names that the caller may see."""
+    ids = list(content_ids)
+    if scope.readable is None or not ids or not any(base.has_readers for base in scope.bases):
+        return {}
+    hidden = sa.select(contents.c.id).where(among(contents.c.id, ids))
+    with db.read() as conn:
+        shared = conn.scalars(
+            hidden.where(bases.has_document(contents.c.id, ~scope.readable))
+        ).all()
+        rows = _owners(conn, scope, shared) if shared else []
+    return {item: [row.name for row in rows if row.content_id == item] for item in shared}
 
 
 def unembedded(conn: sa.Connection, content_ids: set[int]) -> set[int]:
@@ -168,9 +239,13 @@ def subjects(db: Database, scope: Resolved, content_ids: Iterable[int]) -> list[
 def _owners(conn: sa.Connection, scope: Resolved, content_ids: Iterable[int]) -> list[AnyRow]:
     """The documents in scope that these contents serve, the oldest last."""
     kb_ids, given = set(scope.within.kb_ids), {"content_ids": list(content_ids)}
-    found = conn.execute(_narrowed(_OWNERS, scope.conditions), given)
+    found = conn.execute(_narrowed(_OWNERS, [*scope.conditions, *_listed(scope.readable)]), given)
     return [row for row in found.all() if row.kb_id in kb_ids]
 
 
 def _narrowed(query: AnySelect, conditions: Sequence[Condition]) -> AnySelect:
     return query.where(*conditions) if conditions else query
+
+
+def _listed(condition: Condition | None) -> list[Condition]:
+    return [] if condition is None else [condition]

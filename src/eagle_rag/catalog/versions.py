@@ -9,8 +9,18 @@ from collections.abc import Collection, Iterable, Sequence
 import sqlalchemy as sa
 
 from eagle_rag.catalog import bases, facets, kinds, names
-from eagle_rag.catalog.contents import DELETED, GONE, LIVE, Content, find, update, with_ids
-from eagle_rag.db import Exclusive, Reader
+from eagle_rag.catalog.contents import (
+    DELETED,
+    GONE,
+    LATEST_AUDIENCE,
+    LIVE,
+    Content,
+    find,
+    touch,
+    update,
+    with_ids,
+)
+from eagle_rag.db import Condition, Exclusive, Reader
 from eagle_rag.db.schema import contents, dead_letters, documents, jobs, notifications
 from eagle_rag.db.sql import among
 from eagle_rag.parsing.version import READER
@@ -54,17 +64,22 @@ def switch(
 ) -> None:
     """End the earlier versions of the documents whose newest version is one of these contents.
 
-    Name, tags and metadata switch with the text. After an `empty` version, no text serves.
+    Name, tags, metadata and readers switch with the text. After an `empty` version, no text serves.
     """
     serving = None if empty else documents.c.latest_id
     waiting = among(documents.c.latest_id, content_ids)
     waiting &= documents.c.content_id.is_distinct_from(serving)
-    rows = conn.execute(sa.select(*documents.c["id", "content_id", "pending"]).where(waiting)).all()
+    wanted = documents.c["id", "content_id", "pending", "readers", "audience"]
+    rows = conn.execute(sa.select(*wanted).where(waiting)).all()
     conn.execute(documents.update().where(waiting).values(content_id=serving, pending=None))
     if relabelled := [row for row in rows if row.pending]:
         change = documents.update().where(documents.c.id == sa.bindparam("document"))
-        conn.execute(change, [row.pending | {"document": row.id} for row in relabelled])
+        kept = (
+            {"document": r.id, "readers": r.readers, "audience": r.audience} for r in relabelled
+        )
+        conn.execute(change, [own | row.pending for own, row in zip(kept, relabelled, strict=True)])
         facets.store(conn, [row.pending | {"id": row.id} for row in relabelled])
+    touch(conn, content_ids if rows else ())
     retire(ledger, conn, {row.content_id for row in rows})
 
 
@@ -72,11 +87,14 @@ def retire(ledger: Ledger, conn: Exclusive, left: Iterable[int | None]) -> None:
     """Follow up on contents that a document has left: purge those that now have none."""
     if not (ids := set(filter(None, left))):
         return
+    touch(conn, ids)
     hide = contents.update().where(~IN_USE, LIVE).returning(*contents.c["id", "kb_id"])
     hide = hide.values(status=DELETED, searchable=False, sha256=None)
     gone: dict[int, int] = dict(conn.execute(hide.where(with_ids(ids))).all())
     gone |= dict(conn.execute(hide.where(IS_STAND_IN, among(contents.c.replaces, gone))).all())
     theirs = matching(content_ids=gone)
+    audience = sa.select(contents.c.audience).where(contents.c.id == jobs.c.content_id)
+    conn.execute(jobs.update().where(theirs).values(audience=audience.scalar_subquery()))
     suspect = sa.or_(jobs.c.lease_until.is_not(None), jobs.c.failures > 0)
     running = set(conn.scalars(sa.select(jobs.c.content_id).where(theirs, suspect)))
     ledger.abort(conn, theirs, DELETED, GONE)
@@ -106,7 +124,8 @@ def supersede(ledger: Ledger, conn: Exclusive, old: Content, blob: str, idle: bo
     payload = conn.scalar(sa.select(jobs.c.payload).filter_by(job_id=old.job_id))  # a page's URL
     payload = (payload or {}) | {"reparsed": True, "idle": idle}
     job = NewJob(kinds.INGEST, old.kb_id, None, old.size, payload, lag=kinds.lag(payload))
-    same = {"kb_id": old.kb_id, "size": old.size, "name": old.name}
+    audience = conn.scalar(sa.select(contents.c.audience).filter_by(id=old.id))
+    same = {"kb_id": old.kb_id, "size": old.size, "name": old.name, "audience": audience}
     place = {"replaces": old.id} if stands_in else {"sha256": old.sha256}
     if not stands_in:
         forget_hashes(conn, [old.id])
@@ -125,6 +144,7 @@ def promote(ledger: Ledger, conn: Exclusive, stand_in: int, old_id: int) -> None
     update(conn, {stand_in: {"sha256": sha256, "replaces": None, "searchable": True}})
     for column in documents.c["content_id", "latest_id"]:
         conn.execute(documents.update().where(column == old_id).values({column: stand_in}))
+    touch(conn, [stand_in])
     retire(ledger, conn, [old_id])
     names.learn(ledger, conn, [stand_in])
 
@@ -134,8 +154,24 @@ def forget_hashes(conn: Exclusive, content_ids: Iterable[int]) -> None:
     update(conn, {item: {"sha256": None} for item in content_ids})
 
 
-def twin_of(conn: Exclusive, kb_id: int, sha256: str) -> Content | None:
-    return next(iter(find(conn, (contents.c.kb_id == kb_id) & (contents.c.sha256 == sha256))), None)
+def is_shared_by(audience: str, *which: Condition) -> Condition:
+    """Whether a content has a document with these readers.
+
+    Only such documents share one: a shared job, or a quick receipt, would tell others of them.
+    """
+    newest = (documents.c.latest_id == contents.c.id, LATEST_AUDIENCE.in_([audience]))
+    serving = (documents.c.content_id == contents.c.id, documents.c.audience == audience)
+    return sa.exists().where(*newest, *which) | sa.exists().where(*serving, *which)
+
+
+def twin_of(conn: Exclusive, lease: Lease, sha256: str) -> Content | None:
+    """The content that has these bytes already, for the document of a URL's job."""
+    wanted = sa.select(LATEST_AUDIENCE, documents.c.content_id)
+    wanted = wanted.where(documents.c.latest_id == lease.content_id)
+    audience, serving = conn.execute(wanted).first() or ("", None)
+    same = (contents.c.kb_id == lease.kb_id) & (contents.c.sha256 == sha256)
+    found = find(conn, same & (is_shared_by(audience) | (contents.c.id == serving)))
+    return min(found, key=lambda content: content.id != serving, default=None)
 
 
 def join_twin(ledger: Ledger, conn: Exclusive, lease: Lease, twin: Content) -> None:

@@ -9,7 +9,19 @@ from typing import NoReturn
 import click
 
 from eagle_rag import disk
-from eagle_rag.cli import cluster, documents, evaluate, ingest, jobs, query, serving, setup, upkeep
+from eagle_rag.cli import (
+    cluster,
+    conversations,
+    documents,
+    evaluate,
+    ingest,
+    jobs,
+    people,
+    query,
+    serving,
+    setup,
+    upkeep,
+)
 from eagle_rag.cli.output import note
 from eagle_rag.errors import BadRequest, BadSetting, EagleError
 
@@ -23,7 +35,19 @@ def cli() -> None:
     """
 
 
-for _module in (query, ingest, documents, jobs, upkeep, serving, cluster, evaluate, setup):
+for _module in (
+    query,
+    conversations,
+    ingest,
+    documents,
+    jobs,
+    upkeep,
+    serving,
+    people,
+    cluster,
+    evaluate,
+    setup,
+):
     for _command in _module.COMMANDS:
         cli.add_command(_command)
 

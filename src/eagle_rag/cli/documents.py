@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 @click.group()
 def docs() -> None:
-    """List, show, read and delete documents."""
+    """List, show, read, share and delete documents."""
 
 
 @docs.command("list")
@@ -104,6 +104,24 @@ def tables(document: str, page: int | None, kb: str, as_json: bool) -> None:
         output.table(header, body)
         output.show()
     output.note(f"{output.count(len(whole), 'table')}.")
+
+
+@docs.command()
+@click.argument("documents", metavar="ID...", nargs=-1, required=True)
+@options.readers
+@options.one_kb
+@options.as_json
+def share(documents: Sequence[str], readers: Sequence[str] | None, kb: str, as_json: bool) -> None:
+    """Say who may read documents, in place of their present readers."""
+    if not readers:
+        raise click.UsageError("Give --reader, as --reader group:hr or --reader everyone.")
+    rag = options.service()
+    found = [_find(rag, document, kb) for document in documents]
+    changed = [rag.documents.update(each.document_id, readers=readers) for each in found]
+    if as_json:
+        output.json_lines(changed)
+    who = ", ".join(changed[0].readers or ["all who may read the knowledge base"])
+    output.note(f"{output.count(len(changed), 'document')} can be read by {who}, and by admins.")
 
 
 @docs.command()

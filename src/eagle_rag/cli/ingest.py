@@ -25,6 +25,7 @@ _LISTED, _NAMED = 40, 5
 @options.one_kb
 @click.option("--tag", multiple=True, metavar="TAG", help="The documents' tags.")
 @click.option("--meta", multiple=True, metavar="KEY=VALUE", help="The documents' metadata.")
+@options.readers
 @click.option(
     "--wait",
     type=click.Choice(["none", "searchable", "complete"]),
@@ -38,6 +39,7 @@ def ingest(
     kb: str,
     tag: Sequence[str],
     meta: Sequence[str],
+    readers: Sequence[str] | None,
     wait: "Wait",
     as_json: bool,
 ) -> int:
@@ -46,7 +48,9 @@ def ingest(
         raise click.BadParameter("write it as KEY=VALUE.", param_hint="--meta")
     metadata = {key.strip(): value.strip() for key, value in (pair.split("=", 1) for pair in meta)}
     rag = options.service()
-    receipts = take_in(rag, places, kb, wait, tags=tag or None, metadata=metadata or None)
+    receipts = take_in(
+        rag, places, kb, wait, tags=tag or None, metadata=metadata or None, readers=readers
+    )
     if notice := rag.kbs.notice(kb):
         output.note(f"{kb}: {notice}")
     if as_json:

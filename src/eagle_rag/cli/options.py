@@ -1,9 +1,12 @@
 """Options that several commands share, and the service that they open."""
 
+import datetime
 import functools
 import os
 import re
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,10 +21,45 @@ if TYPE_CHECKING:
 
 Command = Callable[..., Any]
 _TEST = re.compile(r"\s*([^<>=]+?)\s*(>=|<=|=|>|<)\s*(.*?)\s*", re.DOTALL)
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _RANGES = {">": "gt", ">=": "gte", "<": "lt", "<=": "lte"}
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON Lines.")
 one_kb = click.option("--kb", default="default", metavar="NAME", help="The knowledge base.")
+readers = click.option(
+    "--reader",
+    "readers",
+    multiple=True,
+    metavar="WHO",
+    callback=lambda *given: given[2] or None,
+    help="Who may read, as group:hr or user:ID; repeatable. `everyone` takes readers away.",
+)
+
+
+def seconds(text: str) -> float:
+    if not (
+        found := re.fullmatch(
+            r"(?i)\s*(\d+(?:\.\d+)?)\s*([smhdw])(?:ec|in|our|ay|eek)?(?:ond|ute)?s?\s*", text
+        )
+    ):
+        raise ValueError("write a length of time, as 15m, 12h or 90d.")
+    return float(found[1]) * _SECONDS[found[2].lower()]
+
+
+def past(text: str) -> float:
+    return _moment(text, -1)
+
+
+def future(text: str) -> float:
+    return _moment(text, 1)
+
+
+def _moment(text: str, direction: int) -> float:
+    with suppress(ValueError):
+        return time.time() + direction * seconds(text)
+    with suppress(ValueError):
+        return datetime.datetime.fromisoformat(text.strip()).timestamp()
+    raise ValueError("write a length of time, as 12h or 90d, or a date, as 2027-06-30.")
 
 
 def service() -> "EagleRAG":

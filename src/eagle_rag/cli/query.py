@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import IO, TYPE_CHECKING, get_args
+from typing import IO, TYPE_CHECKING, Any, get_args
 
 import click
 
@@ -35,9 +35,18 @@ _mode = click.option(
 @options.scoped
 @_top_k
 @_mode
+@click.option(
+    "--conversation", metavar="ID", help="Save it under this name, or go on with that one."
+)
 @options.as_json
 def ask(
-    question: str | None, places: Sequence[str], scope: Scope, top_k: int, mode: Mode, as_json: bool
+    question: str | None,
+    places: Sequence[str],
+    scope: Scope,
+    top_k: int,
+    mode: Mode,
+    conversation: str | None,
+    as_json: bool,
 ) -> int:
     """Answer a question, with citations.
 
@@ -59,7 +68,12 @@ def ask(
         scope = replace(scope, document_ids=[r.document_id for r in receipts if r.document_id])
     history: list[Turn] = []
     for asked in [question] if question else _typed_questions():
-        for piece in rag.work(asked, top_k=top_k, scope=scope, mode=mode, history=history):
+        past: dict[str, Any] = (
+            {"conversation_id": conversation} if conversation else {"history": history}
+        )
+        for piece in rag.work(
+            asked, top_k=top_k, scope=None if scope == Scope() else scope, mode=mode, **past
+        ):
             if isinstance(piece, Answer):
                 output.json_lines([piece]) if as_json else _list_sources(piece)
                 _caveats(piece)

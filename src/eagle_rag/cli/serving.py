@@ -1,8 +1,8 @@
-"""The `serve`, `mcp`, `health` and `keys` commands."""
+"""The `serve`, `mcp` and `health` commands."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -31,18 +31,17 @@ def serve(host: str | None, port: int | None) -> None:
 @click.command()
 @click.option("--kb", multiple=True, metavar="NAME", help="Only this knowledge base; repeatable.")
 @click.option("--read-only", is_flag=True, help="Leave out the ingest tool.")
-def mcp(kb: tuple[str, ...], read_only: bool) -> None:
+@click.option("--group", multiple=True, metavar="NAME", help="Also what this group may read.")
+def mcp(kb: tuple[str, ...], read_only: bool, group: tuple[str, ...]) -> None:
     """Offer the documents to an agent, as MCP tools on stdio."""
-    from eagle_rag.access.keys import OWNER
     from eagle_rag.mcp_server import Toolbox
 
     with _service() as rag:
-        toolbox = Toolbox(rag)
+        role: Role = "read" if read_only else "write"
+        toolbox = Toolbox(rag.view(kb_names=kb or None, role=role, groups=group))
         rag.runner.start()
         rag.prepare_answers()
-        toolbox.serve_stdio(
-            replace(OWNER, role="read" if read_only else "write", kb_names=kb or None)
-        )
+        toolbox.serve_stdio()
 
 
 @click.command()
@@ -64,65 +63,6 @@ def health(as_json: bool) -> None:
     raise click.exceptions.Exit(report.status != "up")
 
 
-@click.group()
-def keys() -> None:
-    """Make, list and revoke keys for the HTTP API."""
-
-
-@keys.command()
-@click.argument("name")
-@click.option(
-    "--role", type=click.Choice(["read", "write", "admin"]), default="read", show_default=True
-)
-@click.option("--kb", multiple=True, metavar="NAME", help="Only this knowledge base; repeatable.")
-@options.as_json
-def create(name: str, role: "Role", kb: tuple[str, ...], as_json: bool) -> None:
-    """Make a key. From the first one on, every HTTP caller needs a key."""
-    rag = options.service()
-    made = rag.keys.create(name, role, kb or None)
-    for unknown in sorted(set(kb) - rag.kbs.names()):
-        output.note(f"There is no knowledge base {unknown!r} yet.")
-    if as_json:
-        output.json_lines([made])
-    else:
-        output.show(made.key)
-    output.note(
-        f"Key {made.id} has the role {role} in {', '.join(kb) or 'all knowledge bases'}. "
-        "It is not shown again. Every HTTP caller now needs a key: `Authorization: Bearer KEY`."
-    )
-
-
-@keys.command("list")
-@options.as_json
-def list_(as_json: bool) -> None:
-    """List the keys, without their secrets."""
-    found = options.service().keys.list()
-    rows = [
-        (
-            *(key.id, key.name, key.role),
-            "all" if key.kb_names is None else ", ".join(key.kb_names) or "none",
-            output.when(key.created_at),
-            key.revoked_at and output.when(key.revoked_at),
-        )
-        for key in found
-    ]
-    output.listing(
-        found, as_json, ("KEY", "NAME", "ROLE", "KNOWLEDGE BASES", "MADE", "REVOKED"), rows
-    )
-    output.more(len(found), 0, len(found), "key")
-
-
-@keys.command()
-@click.argument("key_id", metavar="ID")
-@options.as_json
-def revoke(key_id: str, as_json: bool) -> None:
-    """Revoke a key. Running servers refuse it once this returns."""
-    key = options.service().keys.revoke(key_id)
-    if as_json:
-        output.json_lines([key])
-    output.note(f"Revoked {key.id} ({key.name}).")
-
-
 @contextmanager
 def _service(**overrides: Any) -> Iterator["EagleRAG"]:
     """For a command that runs until it is stopped, and so logs to stderr too."""
@@ -135,4 +75,4 @@ def _service(**overrides: Any) -> Iterator["EagleRAG"]:
         yield rag
 
 
-COMMANDS = [serve, mcp, health, keys]
+COMMANDS = [serve, mcp, health]

@@ -22,6 +22,7 @@ _LISTED = 40
 @click.argument("folder", metavar="DIR")
 @options.one_kb
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="A tag for every document.")
+@options.readers
 @click.option(
     "--ignore", multiple=True, metavar="PATTERN", help="Leave out, as '*.log' or drafts/."
 )

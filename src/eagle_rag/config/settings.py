@@ -10,6 +10,7 @@ from pydantic import Field, field_validator, model_validator
 from eagle_rag.config.deployment import Celery, Database, Index, Storage, check_parts
 from eagle_rag.config.models import Embedding, Llm, Reading, Rerank
 from eagle_rag.config.parsing import Parsing
+from eagle_rag.config.people import Limits, Retention, SignIn
 from eagle_rag.config.section import Section
 from eagle_rag.config.serving import Mcp, Server, Telemetry
 from eagle_rag.config.sources import Knowhere, PixelRag, Urls
@@ -68,6 +69,9 @@ class Settings(Section):
     reader: Reading = Reading()
     llm: Llm = Llm()
     server: Server = Server()
+    sign_in: SignIn = SignIn()
+    limits: Limits = Limits()
+    retention: Retention = Retention()
     mcp: Mcp = Mcp()
     telemetry: Telemetry = Telemetry()
     plugins: Plugins = Plugins()

@@ -26,6 +26,11 @@ def _part_of(parent: str) -> sa.ForeignKey:
     return sa.ForeignKey(parent, ondelete="CASCADE")
 
 
+def _audience() -> sa.Column[Any]:
+    """See access/readers.py."""
+    return _required("audience", Text, default="", server_default="")
+
+
 def _partial_index(name: str, *columns: str, where: str) -> sa.Index:
     return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
 
@@ -45,6 +50,7 @@ knowledge_bases = sa.Table(
     _required("languages", Json, default=[], server_default="[]"),  # whose stems its index has
     _required("terms_version", sa.Integer, server_default="1"),  # see terms.VERSION
     _required("instructions", Text, default="", server_default=""),
+    _required("has_readers", sa.Boolean, default=False, server_default=sa.false()),  # or ever had
     sa.UniqueConstraint("namespace", "name"),
     sqlite_autoincrement=True,
 )
@@ -74,7 +80,10 @@ contents = sa.Table(
     sa.Column("about", Json),  # its title, subject and period
     sa.Column("reader", Text),  # what read it; see parsing/version.py
     sa.Column("replaces", Id),  # of a stand-in: the content whose place it takes once it is whole
-    sa.UniqueConstraint("kb_id", "sha256"),
+    _audience(),  # that of its last document, which its jobs keep when it is gone
+    _required("changed", sa.BigInteger, default=0, server_default="0"),  # see contents.touch
+    sa.Index(None, "kb_id", "sha256"),  # not unique: other readers get a content of their own
+    sa.Index(None, "kb_id", "changed"),
     sa.Index(None, "kb_id", "reader"),
     _partial_index("ix_contents_replaces", "replaces", where="replaces IS NOT NULL"),
     sa.Index(None, "kb_id", "status"),
@@ -100,8 +109,18 @@ documents = sa.Table(
     _required("updated_at", sa.Double),
     sa.Column("source_date", Text),  # the day when the file was changed or sent
     sa.Column("pending", Json),  # the name, tags, metadata and dates of a version yet to serve
-    sa.UniqueConstraint("kb_id", "source"),
+    sa.Column("readers", Json),
+    _audience(),
+    sa.Index(None, "kb_id", "source"),  # not unique: a refusal would tell of a hidden document
     sa.Index(None, "kb_id", "updated_at"),
+    sa.Index(None, "audience", "kb_id", "content_id"),
+)
+
+audiences = sa.Table(
+    "audiences",
+    metadata,
+    sa.Column("reader", Text, primary_key=True),
+    sa.Column("audience", Text, primary_key=True),
 )
 
 # Tags, metadata and dates again, one row a value, so that scopes can use an index.
@@ -185,6 +204,7 @@ jobs = sa.Table(
     sa.Column("trace", Json),
     _required("created_at", sa.Double, index=True),
     _required("updated_at", sa.Double),
+    _audience(),  # counts once its content has no document
     sa.CheckConstraint(
         "CASE WHEN due_at IS NULL THEN 0 ELSE 1 END"
         " + CASE WHEN lease_until IS NULL THEN 0 ELSE 1 END"
@@ -269,6 +289,113 @@ api_keys = sa.Table(
     sa.Column("kb_names", Json),  # null for all
     _required("created_at", sa.Double),
     sa.Column("revoked_at", sa.Double),
+    _required("groups", Json, default=[], server_default="[]"),
+    sa.Column("expires_at", sa.Double),
+    sa.Column("last_used_at", sa.Double),
+)
+
+people = sa.Table(
+    "people",
+    metadata,
+    sa.Column("id", Text, primary_key=True),
+    _required("issuer", Text),
+    _required("subject", Text),
+    _required("name", Text),
+    sa.Column("email", Text),
+    _required("groups", Json),
+    sa.Column("signed_in_at", sa.Double),
+    sa.Column("signed_out_at", sa.Double),
+    sa.Column("token_issued_at", sa.Double),
+    sa.UniqueConstraint("issuer", "subject"),
+)
+
+sessions = sa.Table(
+    "sessions",
+    metadata,
+    sa.Column("digest", Text, primary_key=True),
+    _required("person_id", Text, _part_of("people.id"), index=True),
+    _required("state", Text, unique=True),  # of the sign-in that opened it
+    _required("expires_at", sa.Double),
+    _required("ended", sa.Boolean, default=False),
+)
+
+audit = sa.Table(
+    "audit",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    _required("at", sa.Double),
+    _required("caller", Text),
+    _required("caller_name", Text),
+    _required("action", Text),
+    _required("kind", Text),
+    _required("target", Text, index=True),
+    sa.Column("kb_id", Id),
+    sa.Column("kb_name", Text),
+    sa.Column("detail", Json),
+    sa.Index(None, "at", "id"),
+    sqlite_autoincrement=True,
+)
+
+# How much of a caller's requests for a minute the servers have taken.
+allowances = sa.Table(
+    "allowances",
+    metadata,
+    sa.Column("caller", Text, primary_key=True),
+    sa.Column("minute", sa.BigInteger, primary_key=True),
+    _required("taken", sa.BigInteger),
+)
+
+usage = sa.Table(
+    "usage",
+    metadata,
+    sa.Column("caller", Text, primary_key=True),
+    sa.Column("day", Text, primary_key=True),
+    _required("name", Text),
+    _required("requests", sa.BigInteger),
+    _required("calls", sa.BigInteger),
+    _required("prompt_tokens", sa.BigInteger),
+    _required("completion_tokens", sa.BigInteger),
+    _required("at", sa.Double),
+)
+
+conversations = sa.Table(
+    "conversations",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    _required("namespace", Text),
+    _required("owner", Text),
+    _required("name", Text),  # the id by which its owner knows it
+    _required("title", Text),
+    _required("scope", Json),
+    _required("created_at", sa.Double),
+    _required("updated_at", sa.Double),
+    sa.UniqueConstraint("owner", "namespace", "name"),
+    sqlite_autoincrement=True,
+)
+
+turns = sa.Table(
+    "turns",
+    metadata,
+    sa.Column("id", Id, primary_key=True),
+    _required("conversation_id", Id, _part_of("conversations.id")),
+    _required("number", sa.Integer),
+    _required("question", Text),
+    sa.Column("text", Text),  # this and the answer are erased with a document that they draw on
+    sa.Column("answer", Json),
+    _required("kb_ids", Json),  # that were searched
+    _required("created_at", sa.Double, index=True),
+    sa.Column("feedback", Json),
+    sa.Column("rated_at", sa.Double),
+    sa.UniqueConstraint("conversation_id", "number"),
+    _partial_index("ix_turns_rated_at", "rated_at", where="rated_at IS NOT NULL"),
+    sqlite_autoincrement=True,
+)
+
+turn_sources = sa.Table(
+    "turn_sources",
+    metadata,
+    sa.Column("turn_id", Id, _part_of("turns.id"), primary_key=True),
+    sa.Column("document_id", Text, _part_of("documents.id"), primary_key=True, index=True),
 )
 
 # Small named values: the identities of store and index, the last good sync, the last compaction.

@@ -183,7 +183,7 @@ def _collection(level: str) -> str:
 def _conditions(within: Within) -> list[Among]:
     conditions = [Among("kb", within.kb_ids)]
     if within.only is not None:
-        conditions.append(Among("content", within.only))
+        conditions.append(Among("content", list(within.only)))
     if within.without:
         conditions.append(Among("content", within.without, negated=True))
     return conditions

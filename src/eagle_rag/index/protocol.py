@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import compress
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
+
+from eagle_rag.chunk_keys import CONTENT_SHIFT
 
 LEVELS: Mapping[str, tuple[str, ...]] = {
     "chunk": ("words", "headings"),
@@ -28,7 +30,7 @@ class Entry:
     language: str | None = None  # whose stems they are; an index need not keep it
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Within:
     """The contents that a search may return. It applies before the best are cut."""
 
@@ -36,9 +38,10 @@ class Within:
     only: Sequence[int] | None = None
     without: Sequence[int] = ()
 
-    @cached_property
-    def only_set(self) -> frozenset[int]:
-        return frozenset(self.only or ())
+    def sift(self, found: Scores) -> list[tuple[int, float]]:
+        """Those of the scores whose contents are in `only`."""
+        owners = np.fromiter(found, np.int64, len(found)) >> CONTENT_SHIFT
+        return list(compress(found.items(), np.isin(owners, self.only or ()).tolist()))
 
 
 @dataclass(frozen=True, slots=True)

@@ -72,7 +72,7 @@ class TermFiles:
         # A filter of many contents costs more than looking deeper and sifting, if that is enough.
         for depth in (4 * match.limit, 40 * match.limit) if len(within.only or ()) > _MANY else ():
             found = view.keys(query, depth)
-            kept = [item for item in found.items() if keys.content_of(item[0]) in within.only_set]
+            kept = within.sift(found)
             if len(kept) >= match.limit or len(found) < depth:
                 return dict(kept[: match.limit])
         # A bare union lets tantivy skip most of each list, so add only the filters that matter.

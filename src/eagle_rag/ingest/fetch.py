@@ -59,7 +59,7 @@ def run(originals: Originals, web: Web, work: Work, name: str) -> None:
             file.seek(0)
             upload.put(file, blob)
         with work.commit() as conn:
-            if twin := versions.twin_of(conn, lease.kb_id, sha256):
+            if twin := versions.twin_of(conn, lease, sha256):
                 ledger.finish(conn, [lease])
                 versions.join_twin(ledger, conn, lease, twin)
                 # What its scripts lacked before may have come now, or the reverse.

@@ -7,9 +7,12 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 
 from eagle_rag import disk
+from eagle_rag.access import readers
+from eagle_rag.access.rights import Access
 from eagle_rag.catalog import accept, facets
-from eagle_rag.catalog.accept import Arrival, Stored
+from eagle_rag.catalog.accept import Arrival
 from eagle_rag.catalog.bases import Base
+from eagle_rag.catalog.holdings import Holdings, Stored
 from eagle_rag.catalog.uploads import Revoked, Upload
 from eagle_rag.errors import Fatal
 from eagle_rag.parsing.refusals import check_size
@@ -31,6 +34,7 @@ class Submitter:
     ledger: Ledger
     store: Store
     file_mb: int
+    access: Access
 
     def submit(self, base: Base, items: Sequence[Submission]) -> list[Receipt]:
         """One receipt for each checked item. On return, their bytes and jobs are durable."""
@@ -47,7 +51,7 @@ class Submitter:
         receipts: dict[int, Receipt] = {}
         arrivals: dict[int, Arrival] = {}
         sources = (item.source for item in batch if item.source and not item.fault)
-        known = accept.by_source(self.ledger.db, base.id, sources)
+        known = Holdings(self.ledger.db, self.access, base).at(sources)
         with disk.spooling(), ExitStack() as copies:
             for place, item in enumerate(batch):
                 if (found := known.get(item.source or "")) and _unchanged(item, found):
@@ -90,13 +94,17 @@ class Submitter:
         while True:
             with suppress(Revoked), Upload(self.ledger.db, self.store, base.id) as upload:
                 self._store_new(base, arrivals, upload)
-                return accept.accept(self.ledger, base, arrivals, upload)
+                return accept.accept(self.ledger, self.access, base, arrivals, upload)
 
     def _store_new(self, base: Base, arrivals: list[Arrival], upload: Upload) -> None:
-        """Write the bytes that the knowledge base lacks, once for each hash."""
-        stored, new = accept.by_hash(self.ledger.db, base.id, arrivals), []
-        for arrival in {a.sha256: a for a in reversed(arrivals) if a.sha256}.values():
-            version, arrival.blob = stored.get(arrival.sha256), None
+        """Write the bytes that the knowledge base lacks, once for each content."""
+        accept.match(self.ledger.db, self.access, base, arrivals)
+        new = []
+        for arrival in arrivals:
+            arrival.blob = None
+        firsts = {(a.sameness, a.twin and a.twin.id): a for a in reversed(arrivals) if a.sha256}
+        for arrival in firsts.values():
+            version = arrival.twin
             if version is None:
                 new.append(arrival)
             elif version.had_trouble and version.blob:  # perhaps its bytes were lost
@@ -120,10 +128,13 @@ def _checked(item: Submission) -> Submission:
         item = replace(item, tags=facets.checked_tags(item.tags))
     if item.metadata is not None:
         item = replace(item, metadata=facets.checked_metadata(item.metadata))
+    if item.readers is not None:
+        item = replace(item, readers=readers.checked(item.readers))
     return item
 
 
 def _unchanged(item: Submission, document: Stored) -> bool:
     same = bool(item.stamp) and item.stamp == document.stamp and not document.latest.had_trouble
+    same &= item.readers is None or readers.stored(item.readers) == document.newest.readers
     said = ("tags", "metadata", "sync_root")
     return same and all(getattr(item, n) in (None, getattr(document.newest, n)) for n in said)

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
-from eagle_rag.access.keys import Key
 from eagle_rag.mcp_server.resilience import Cache
 from eagle_rag.records import Order, Results, Scope
 from eagle_rag.service import EagleRAG
@@ -15,14 +14,13 @@ from eagle_rag.tools.library import Library, Row, lean
 @dataclass(frozen=True)
 class Call:
     rag: EagleRAG  # as the caller may see it
-    key: Key
     remote: bool
     cache: Cache
     cancel: threading.Event = field(default_factory=threading.Event)
 
     @cached_property
     def library(self) -> Library:
-        """All that the key may see."""
+        """All that the caller may see."""
         whole = self.rag.library(Scope(sorted(self.rag.kbs.names())))
         room = self.rag.settings.mcp.result_chars
         return replace(whole, find=self._find, room=room, is_bound=False)
@@ -32,6 +30,10 @@ class Call:
         return self.library.fit(map(lean, rows))
 
     def _find(self, query: str, top_k: int, scope: Scope, order: Order) -> Results:
-        key = repr((query, top_k, order, scope, self.key.id, self.rag.kbs.versions(scope.kb_names)))
+        key = (
+            repr((query, top_k, order, scope)),
+            self.rag.access,
+            *self.rag.kbs.versions(scope.kb_names),
+        )
         search = partial(self.rag.search, query, top_k=top_k, scope=scope, order=order)
         return self.cache.through(key, search)

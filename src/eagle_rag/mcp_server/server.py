@@ -19,7 +19,6 @@ from pydantic_core import to_json
 from starlette.types import Receive, Scope, Send
 
 from eagle_rag import telemetry
-from eagle_rag.access.keys import Key
 from eagle_rag.access.rights import Role
 from eagle_rag.errors import NotFound
 from eagle_rag.mcp_server import tools
@@ -68,7 +67,7 @@ class Toolbox:
     def __init__(self, rag: EagleRAG) -> None:
         self._rag, self._redact = rag, redactor(rag.settings)
         self._cache = Cache(rag.settings.mcp.cache_ttl)
-        # For each key, so that one caller's failures neither stop nor inform another.
+        # For each caller, so that one caller's failures neither stop nor inform another.
         self._breakers: dict[tuple[str, str], Breaker] = defaultdict(
             lambda: Breaker(rag.settings.mcp)
         )
@@ -84,14 +83,13 @@ class Toolbox:
             on_call_tool=self._call,
         )
 
-    def serve_stdio(self, key: Key) -> None:
-        """Until the client closes the pipe, or a signal comes. It has the rights of `key`."""
+    def serve_stdio(self) -> None:
+        """Until the client closes the pipe, or a signal comes."""
 
         async def session() -> None:
             async with stdio_server() as (reader, writer):
                 await self._server.run(reader, writer, self._server.create_initialization_options())
 
-        self._stdio_key = key
         # Not in the main thread: a read of stdin cannot be cancelled, so a signal would not end it.
         thread = threading.Thread(target=asyncio.run, args=(session(),), daemon=True)
         thread.start()
@@ -122,21 +120,20 @@ class Toolbox:
             telemetry.log.exception("the arguments of the MCP tool %s cannot be described", name)
 
     async def _list(self, context: ServerRequestContext[Any], _: object) -> types.ListToolsResult:
-        access = self._rag.access.narrowed(None, self._key_of(context).role)
+        access = self._view(context).access
         allowed = [tool for tool in self.tools.values() if access.has(tool.role)]
         return types.ListToolsResult(tools=[tool.described for tool in allowed])
 
     async def _call(
         self, context: ServerRequestContext[Any], asked: types.CallToolRequestParams
     ) -> types.CallToolResult:
-        key, name = self._key_of(context), asked.name if asked.name in self.tools else "unknown"
-        view = self._rag.view(kb_names=key.kb_names, role=key.role)
-        call = Call(view, key, context.request is not None, self._cache)
+        view, name = self._view(context), asked.name if asked.name in self.tools else "unknown"
+        call = Call(view, context.request is not None, self._cache)
         try:
             with telemetry.span(f"mcp {name}"):
                 result = await resilient_call(
                     lambda: self._run(call, asked.name, asked.arguments or {}),
-                    self._breakers[name, key.id],
+                    self._breakers[name, view.access.caller.id],
                     self._redact,
                 )
         finally:
@@ -172,6 +169,6 @@ class Toolbox:
             type="text", text=text[:longest] + " … (cut short)" * (len(text) > longest)
         )
 
-    def _key_of(self, context: ServerRequestContext[Any]) -> Key:
-        key: Key = self._stdio_key if context.request is None else context.request.scope["key"]
-        return key
+    def _view(self, context: ServerRequestContext[Any]) -> EagleRAG:
+        request = context.request
+        return self._rag if request is None else self._rag.acting_for(request.scope["caller"])

@@ -104,6 +104,7 @@ def ingest(
     kb_name: Base = None,
     tags: list[str] | None = None,
     metadata: dict[str, Any] | None = None,
+    readers: Annotated[list[str] | None, Field(description="Such as group:hr.")] = None,
 ) -> Row:
     """Add a file, a folder, a URL or a text. It waits a short while for them to be searchable;
     follow what is still `queued` with job_status."""
@@ -117,7 +118,7 @@ def ingest(
     else:
         item = sources.from_url(url, source) if url else sources.from_text(text or "", source)
         found = Gathered([item])
-    queued = rag.submit(found.items, kb_name, tags, metadata, routes=found.routes)
+    queued = rag.submit(found.items, kb_name, tags, metadata, readers=readers, routes=found.routes)
     waited = rag.wait(queued, "searchable", enough=lambda _: time.monotonic() > deadline)
     receipts = found.report(waited)
     receipts.sort(key=lambda receipt: (receipt.error is None, receipt.status != "queued"))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from eagle_rag.access.rights import Access, Role
 from eagle_rag.catalog.folders import SyncedFolder
 from eagle_rag.errors import EagleError, Unavailable
 from eagle_rag.tasks.failure import Probes
@@ -30,6 +31,7 @@ _FIXES = {
     "llm": "Check llm.base_url, llm.api_key and llm.model. Until then, answers are quoted.",
     "knowhere": "Check that the server in knowhere.base_url runs, and knowhere.api_key.",
     "index_contents": "It is rebuilt by itself. If this lasts, run `eagle-rag verify --repair`.",
+    "sign_in": "Check sign_in.issuer. Until then, open sessions and keys still work.",
     "plugins": "Install the plugin, or take it out of plugins.enabled.",
 }
 
@@ -91,15 +93,15 @@ class Health:
     def __init__(
         self,
         probes: Probes,
-        last_syncs: Callable[[], Sequence[SyncedFolder]],
+        last_syncs: Callable[[Role], Sequence[SyncedFolder]],
         redact: Callable[[str], str],
     ) -> None:
         self._probes, self._last_syncs, self._redact = probes, last_syncs, redact
         self._runs: dict[str, _Run] = {}
         self._lock = threading.Lock()
-        self._synced: Sequence[SyncedFolder] = ()
+        self._synced: Mapping[Role, Sequence[SyncedFolder]] = {}
 
-    def __call__(self, only: Collection[str] | None = None) -> Report:
+    def __call__(self, access: Access, only: Collection[str] | None = None) -> Report:
         probes = self._probes | {"database": self._probe_database}
         wanted = [part for part in {**_FIXES, **probes} if only is None or part in only]
         with self._lock:
@@ -113,7 +115,9 @@ class Health:
             found |= dict.fromkeys(echoes - {"database"}, _NEEDS_DATABASE)
         down = {part for part, probe in found.items() if probe.status == "down"}
         status: Status = "down" if down & set(ESSENTIAL) else "degraded" if down else "up"
-        return Report(status, found, self._synced)
+        return Report(
+            status, found, self._synced.get("admin" if access.is_operator else "read", ())
+        )
 
     def _outcome(self, part: str, run: _Run | None) -> Probe:
         if run is None:
@@ -126,4 +130,4 @@ class Health:
     def _probe_database(self) -> None:
         """The folders are read here, so that they too are under the time limit."""
         self._probes["database"]()
-        self._synced = self._last_syncs()
+        self._synced = {"admin": self._last_syncs("admin"), "read": self._last_syncs("read")}

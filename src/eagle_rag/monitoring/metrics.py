@@ -2,11 +2,20 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import fields
+from types import SimpleNamespace
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, Metric, ProcessCollector
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Histogram,
+    Metric,
+    ProcessCollector,
+    generate_latest,
+)
 from prometheus_client.core import GaugeMetricFamily
 
+from eagle_rag.access.rights import Access
 from eagle_rag.catalog import bases
 from eagle_rag.db import Database
 from eagle_rag.errors import Unavailable
@@ -44,7 +53,6 @@ class Metrics:
             registry=self.registry,
         )
         ProcessCollector(registry=self.registry)
-        self.registry.register(self)
 
     def count(self, answer: Answer) -> None:
         if spent := answer.usage:
@@ -52,7 +60,12 @@ class Metrics:
             self._tokens.labels("prompt").inc(spent.prompt_tokens)
             self._tokens.labels("completion").inc(spent.completion_tokens)
 
-    def collect(self) -> Iterator[Metric]:
+    def scrape(self, access: Access) -> bytes:
+        """Documents are counted as far as the caller may read them."""
+        metrics = [*self.registry.collect(), *self._probed(access)]
+        return generate_latest(SimpleNamespace(collect=lambda: metrics))
+
+    def _probed(self, access: Access) -> Iterator[Metric]:
         report = self._health()
         probes = _gauge("up", "Whether a configured part passes its probe.", "part")
         for part, probe in report.probes.items():
@@ -61,7 +74,7 @@ class Metrics:
         yield probes
         if report.probes["database"].status == "up":  # or the scrape would hang with it
             try:
-                yield from (*self._jobs(), *self._totals())
+                yield from (*self._jobs(), *self._totals(access))
             except Unavailable:
                 return
 
@@ -78,8 +91,8 @@ class Metrics:
                 ages.add_metric([queue.queue], getattr(queue, f"oldest_{state}_seconds"))
             yield ages
 
-    def _totals(self) -> Iterator[Metric]:
-        found, dead = bases.statuses(self._db).values(), self._queues.dead_letters()
+    def _totals(self, access: Access) -> Iterator[Metric]:
+        found, dead = bases.statuses(self._db, access).values(), self._queues.dead_letters()
         counts = _gauge("documents", "Documents.", "status")
         for status in get_args(Status):
             counts.add_metric([status], sum(of_base[status] for of_base in found))

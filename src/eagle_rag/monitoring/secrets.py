@@ -7,10 +7,11 @@ from functools import partial
 from pydantic import BaseModel, SecretStr
 
 from eagle_rag.access.keys import PREFIX
+from eagle_rag.access.people import SESSION_PREFIX
 from eagle_rag.config import Settings
 
 _SHAPES = (
-    rf"{PREFIX}[\w-]{{20,}}",
+    rf"(?:{PREFIX}|{SESSION_PREFIX})[\w-]{{20,}}",
     r"(?<=://)[^\s/@:]*:[^\s/]*(?=@)",
 )  # our keys; a URL's password
 

@@ -1,6 +1,6 @@
 """Ask the index what it knows of a query: of documents first, then of their passages."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -13,6 +13,7 @@ from eagle_rag.terms import joined_stems, terms
 from eagle_rag.terms.exact import wholes
 
 T = TypeVar("T")
+OwnNames = Callable[[Iterable[int]], Mapping[int, Sequence[str]]]
 # The BM25 score of a word that one name in twenty has. A match that scores less says little.
 TELLING = 3.0
 _DOCUMENTS, _BY_FILE_NAME = 100, 6
@@ -54,7 +55,7 @@ class Keywords:
 
 
 def documents(
-    index: Index, words: Wording, query: str, naming: Naming, within: Within
+    index: Index, words: Wording, query: str, naming: Naming, within: Within, own_names: OwnNames
 ) -> Documents:
     asked = words.stems(query)
     matches = [
@@ -65,6 +66,10 @@ def documents(
         {keys.content_of(key): score for key, score in found.items()}
         for found in index.match(matches, within)
     )
+    for item, shown in own_names(names).items():  # a hidden document's name must find nothing
+        del names[item]
+        stems = words.stems(" ".join(name.rpartition(".")[0] or name for name in shown))
+        names |= {item: TELLING} if set(asked) & set(stems) else {}
     closer = [[item for item in group if group[item] > 0.5] for group in naming.groups]
     best = sorted(names, key=lambda item: (-names[item], item))[:_BY_FILE_NAME]
     if best and not closer:

@@ -21,9 +21,9 @@ _OLD_INDEX = (
 
 def of_empty_scope(db: Database, access: Access, scope: Scope, found: Resolved) -> Iterator[Notice]:
     kb_ids, every = [base.id for base in found.bases], bases.every(db, access)
-    filled = bases.statuses(db, [base.id for base in every])
+    filled = bases.statuses(db, access, [base.id for base in every])
     if not filled.keys().isdisjoint(kb_ids):
-        for key in facets.unknown_keys(db, kb_ids, scope.where or ()):
+        for key in facets.unknown_keys(db, found.unfiltered, scope.where or ()):
             yield Notice("unknown_field", f"No document has the metadata field {key!r}.")
     elif filled and scope.kb_names in (None, [bases.DEFAULT], (bases.DEFAULT,)):
         others = ", ".join([base.name for base in every if base.id in filled][:20])
@@ -33,7 +33,7 @@ def of_empty_scope(db: Database, access: Access, scope: Scope, found: Resolved) 
 def of_tags(db: Database, scope: Scope, found: Resolved) -> Iterator[Notice]:
     """One tag that found documents is known. Among several, a misspelt one would go unseen."""
     if scope.tags is not None and (found.empty or len(scope.tags) > 1):
-        for tag in facets.unknown_tags(db, [base.id for base in found.bases], scope.tags):
+        for tag in facets.unknown_tags(db, found.unfiltered, scope.tags):
             yield Notice("unknown_tag", f"No document has the tag {tag!r}.")
 
 

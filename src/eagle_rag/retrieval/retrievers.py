@@ -42,6 +42,7 @@ class Retrieval:
     depth: int
     deadline: float
     subjects: Callable[[Iterable[int]], Sequence[Subject]]
+    own_names: evidence.OwnNames
     degraded: list[Degraded] = field(default_factory=list)
     _documents: Future[Documents] = field(default_factory=Future)
 
@@ -93,7 +94,7 @@ class Retrieval:
         index, words, documents = self.index, Wording.of(self.bases), Documents(Naming(text))
         try:
             naming = Namer(index, self.within, words, self.subjects).resolve(text)
-            documents = evidence.documents(index, words, text, naming, self.within)
+            documents = evidence.documents(index, words, text, naming, self.within, self.own_names)
         finally:
             self._documents.set_result(documents)
         return evidence.keywords(index, words, text, documents, self.within, self.depth)

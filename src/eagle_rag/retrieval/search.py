@@ -11,7 +11,7 @@ from typing import get_args
 from eagle_rag import chunk_keys as keys
 from eagle_rag import telemetry
 from eagle_rag.access.rights import Access
-from eagle_rag.catalog import scopes
+from eagle_rag.catalog import bases, scopes
 from eagle_rag.catalog.scopes import Resolved
 from eagle_rag.catalog.spaces import Spaces
 from eagle_rag.config import Settings
@@ -73,13 +73,15 @@ class RetrieverOrchestrator:
             raise BadRequest("A picture cannot be the query in text mode.")
         with self.db.read() as conn:
             resolved = self._scopes.resolve(conn, access, scope)
+            is_partial = any(bases.hides_from(access, base) for base in resolved.bases)
+            is_partial = is_partial or bases.any_hides_from(conn, access)
         results = Results([]) if resolved.empty else self._search(access, query, resolved, began)
         told = results.notices
         if not (results.hits or results.degraded):
             told = list(notices.of_empty_scope(self.db, access, scope, resolved)) or told
         told = [*told, *notices.of_tags(self.db, scope, resolved)]
         hits = results.hits
-        if not access.sees_all:  # BM25 counts words in all bases, and would give them away
+        if is_partial:  # BM25 counts words in all documents, and would give them away
             hits = [replace(hit, score=round(1 / rank, 6)) for rank, hit in enumerate(hits, 1)]
         if query.is_logged:
             telemetry.event(
@@ -105,6 +107,7 @@ class RetrieverOrchestrator:
             depth=max(_DEPTH, 2 * wanted),
             deadline=began + self.settings.search.timeout,
             subjects=partial(scopes.subjects, self.db, scope),
+            own_names=partial(scopes.own_names, self.db, scope),
         )
         degraded = retrieval.degraded
         # A lone surrogate, as a shell can pass, would fail every encoder.

@@ -14,15 +14,15 @@ from eagle_rag.ingest.sources import source_of
 def path_check(settings: Settings, db: Database, access: Access) -> Callable[[str], Path]:
     """A function that resolves the paths which a remote caller names, or refuses them.
 
-    They must lie in `server.allowed_folders`, and feed no knowledge base that is out of its sight.
+    They must lie in `server.allowed_folders`, and feed nothing that is out of its sight.
     """
     folders = [folder.expanduser().resolve() for folder in settings.server.allowed_folders]
     home, unseen = settings.home.resolve(), unseen_by(db, access)
     why = "This path is outside server.allowed_folders"
-    if not access.sees_all:  # one message for both, as which it is would tell of others
+    if not access.is_operator:  # one message for both, as which it is would tell of others
         why = (
             "This path is either outside server.allowed_folders, or holds or lies in what feeds "
-            "a knowledge base that this key cannot see"
+            "documents that you cannot see"
         )
 
     def check(given: str) -> Path:

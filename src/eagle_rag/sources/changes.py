@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from eagle_rag.catalog.accept import Stored
 from eagle_rag.catalog.folders import lies_in
+from eagle_rag.catalog.holdings import Stored
 from eagle_rag.config.parsing import Parsing
 from eagle_rag.errors import Conflict
 from eagle_rag.ingest.sources import prefix_of

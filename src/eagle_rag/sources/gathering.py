@@ -5,9 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from eagle_rag.catalog import accept, folders
-from eagle_rag.catalog.bases import Base
-from eagle_rag.db import Database
+from eagle_rag.catalog.holdings import Holdings
 from eagle_rag.errors import BadRequest
 from eagle_rag.ingest import sources
 from eagle_rag.ingest.sources import source_of
@@ -46,11 +44,10 @@ class Gathered:
 def gather(
     places: Iterable[str | os.PathLike[str]],
     home: Path,
-    db: Database,
-    base: Base | None,
+    held: Holdings,
     check: Callable[[str], Path] | None = None,
 ) -> Gathered:
-    """What is named directly is always taken. `base` is None if it is yet to be made."""
+    """What is named directly is always taken."""
     given = [str(p) if sources.is_url(p) else links.as_named(p) for p in places]
     resolve = check or (lambda path: Path(path).resolve())
     found = {name: name if isinstance(name, str) else resolve(str(name)) for name in given}
@@ -73,39 +70,38 @@ def gather(
                 left_out[entry.source] = entry
             else:
                 items[entry.source or ""] = entry
-    routes = [links.trace(db, base, name, folder, items) for name, folder in walked.items()]
+    routes = [links.trace(held, name, folder, items) for name, folder in walked.items()]
     moving = {source for route in routes for _, source in route.moves}
     # An empty PDF is a copy that failed, and is refused like one that was named.
     may_be_empty = {s for s in items.keys() - named if not s.lower().endswith(_NEVER_EMPTY)}
     blank = {source for source in may_be_empty if walker.is_blank(items[source])}
-    for source in sorted(blank - moving - with_text(db, base, blank)):
+    for source in sorted(blank - moving - with_text(held, blank)):
         del items[source]
         left_out[source] = LeftOut(source, "empty")
     untaken = [entry for s, entry in left_out.items() if s not in named and s not in items]
-    report = [*with_documents(db, base, untaken, items), *_former_targets(routes)]
+    report = [*with_documents(held, untaken, items), *_former_targets(routes)]
     return Gathered([*items.values()], report, frozenset(may_be_empty), routes)
 
 
-def with_text(db: Database, base: Base | None, paths: Collection[str]) -> set[str]:
+def with_text(held: Holdings, paths: Collection[str]) -> set[str]:
     """Those of the paths whose document is not yet known to be empty: it must learn of that."""
-    stored = accept.by_source(db, base.id, paths) if base else {}
+    stored = held.at(paths)
     return {source for source, row in stored.items() if row.content_id or not row.latest.is_empty}
 
 
 def with_documents(
-    db: Database,
-    base: Base | None,
+    held: Holdings,
     left_out: Sequence[LeftOut],
     taken: Collection[str] = (),
     separator: str = os.sep,
 ) -> Iterator[LeftOut]:
     """Add the documents that paths got before they were kept out. Only their owner removes them."""
     paths = [entry.source for entry in left_out if entry.reason in KEPT_OUT]
-    files = accept.by_source(db, base.id, paths) if base else {}
+    files = held.at(paths)
     for entry in left_out:
         rows = [files[entry.source]] if entry.source in files else []
-        if base and entry.is_folder and entry.reason in KEPT_OUT:
-            rows += folders.documents_under(db, base.id, entry.source + separator).values()
+        if entry.is_folder and entry.reason in KEPT_OUT:
+            rows += held.under(entry.source + separator).values()
         yield replace(entry, document_ids=tuple(row.id for row in rows if row.source not in taken))
 
 

@@ -9,9 +9,10 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from eagle_rag.access.rights import Access
 from eagle_rag.catalog import bases, folders
-from eagle_rag.catalog.accept import Stored
 from eagle_rag.catalog.folders import SyncState
+from eagle_rag.catalog.holdings import Holdings, Stored
 from eagle_rag.db import Database
 from eagle_rag.ingest.sources import prefix_of, source_of
 
@@ -44,23 +45,21 @@ def forerunners(states: Mapping[str, SyncState], name: str) -> dict[str, SyncSta
     }
 
 
-def from_disk(db: Database, base: bases.Base, old: str) -> dict[str, Stored]:
+def from_disk(held: Holdings, old: str) -> dict[str, Stored]:
     """A folder's documents, without uploads and those that another folder's sync manages."""
-    rows = folders.documents_under(db, base.id, prefix_of(old)).items()
+    rows = held.under(prefix_of(old)).items()
     return {s: r for s, r in rows if r.sync_root == old or not (r.sync_root or r.stamp is None)}
 
 
-def trace(
-    db: Database, base: bases.Base | None, name: str, folder: str, files: Collection[str]
-) -> Route:
+def trace(held: Holdings, name: str, folder: str, files: Collection[str]) -> Route:
     """`files` are the sources that are about to be ingested."""
-    if base is None or not (before := forerunners(folders.states_of(db, base.id), name)):
+    if not (before := held.base and forerunners(folders.states_of(held.db, held.base.id), name)):
         return Route(name, folder, (), {})
-    free = set(files) - folders.documents_under(db, base.id, prefix_of(folder)).keys()
+    free = set(files) - held.under(prefix_of(folder)).keys()
     moves, stranded = [], dict[str, list[Stored]]()
     for old in before:
         stranded[old] = []
-        for source, row in from_disk(db, base, old).items():
+        for source, row in from_disk(held, old).items():
             if (there := prefix_of(folder) + source.removeprefix(prefix_of(old))) in free:
                 free.remove(there)
                 moves.append((row, there))
@@ -69,11 +68,14 @@ def trace(
     return Route(name, folder, moves, stranded)
 
 
-def follow(db: Database, base: bases.Base, route: Route) -> None:
+def follow(db: Database, access: Access, base: bases.Base, route: Route) -> None:
     """Move the documents, and record the name. What a sync recorded is left to that sync."""
     if route.moves:
-        folders.move(db, route.folder, route.moves)
+        folders.move(db, access, route.folder, route.moves)
     states = folders.states_of(db, base.id)
+    before = (states[old].readers for old in (route.folder, *route.stranded) if old in states)
+    if readers := next(filter(None, before), None):
+        folders.share(db, access, base, route.folder, readers, to_all=False)
     vacated = {old for old, rows in route.stranded.items() if not rows}
     news: dict[str, SyncState | None]
     news = {old: None for old, state in states.items() if old in vacated and not state.synced}

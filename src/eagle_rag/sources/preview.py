@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 
-from eagle_rag.catalog.bases import Base
-from eagle_rag.db import Database
+from eagle_rag.catalog.holdings import Holdings
 from eagle_rag.errors import BadRequest
 from eagle_rag.sources.folder.ignoring import Rules
 from eagle_rag.sources.folder.sieve import LeftOut, Sieve
@@ -12,8 +11,7 @@ from eagle_rag.sources.gathering import with_documents, with_text
 
 
 def left_out(
-    db: Database,
-    base: Base | None,
+    held: Holdings,
     paths: Mapping[str, int | None],
     ignore_files: Mapping[str, bytes],
 ) -> list[LeftOut]:
@@ -27,7 +25,7 @@ def left_out(
         return Sieve(top, Rules().within(top, read=read), read, "/")
 
     found: dict[str, LeftOut] = {}
-    emptied = with_text(db, base, [path for path, size in paths.items() if size == 0])
+    emptied = with_text(held, [path for path, size in paths.items() if size == 0])
     for path, size in paths.items():
         top, *names = path.split("/")
         try:
@@ -38,4 +36,4 @@ def left_out(
             found[left.source] = left
         elif names and size == 0 and path not in emptied:
             found[path] = LeftOut(path, "empty")
-    return [*with_documents(db, base, [*found.values()], separator="/")]
+    return [*with_documents(held, [*found.values()], separator="/")]

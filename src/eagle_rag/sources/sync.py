@@ -13,14 +13,15 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+from eagle_rag.access import readers as rights
 from eagle_rag.access.rights import Access
 from eagle_rag.catalog import bases, folders, versions
-from eagle_rag.catalog.accept import Stored, receipt
+from eagle_rag.catalog.accept import receipt
 from eagle_rag.catalog.documents import Documents
 from eagle_rag.catalog.facets import checked_tags
 from eagle_rag.catalog.folders import SyncedFolder, SyncState
+from eagle_rag.catalog.holdings import Holdings, Stored
 from eagle_rag.config import Settings
-from eagle_rag.db import Database
 from eagle_rag.errors import BadRequest, Conflict, EagleError, Forbidden, Unavailable
 from eagle_rag.ingest import waiting
 from eagle_rag.ingest.sources import prefix_of, source_of
@@ -80,11 +81,11 @@ class Folders:
         self, *places: str | os.PathLike[str], kb_name: str, remote: bool = False
     ) -> Gathered:
         """What these files, folders and URLs hold. A `remote` caller's must be allowed paths."""
-        home, base = self._settings.home, bases.find(self._db, self._access, kb_name)
+        home, held = self._settings.home, self._held(kb_name)
         if not remote:
-            return gather(places, home, self._db, base)
+            return gather(places, home, held)
         paths = [Path(place).absolute() for place in places]  # so that none is read as a URL
-        found = gather(paths, home, self._db, base, self.path_check())
+        found = gather(paths, home, held, self.path_check())
         for item in found.items:  # one link to a path that is refused refuses them all
             if item.fault and item.fault.code == Forbidden.code:
                 raise Forbidden(item.fault.message)
@@ -94,14 +95,13 @@ class Folders:
         self, paths: Mapping[str, int | None], ignore_files: Mapping[str, bytes], kb_name: str
     ) -> Sequence[LeftOut]:
         """What a walk would leave out of a folder that is on the caller's machine."""
-        base = bases.find(self._db, self._access, kb_name)
-        return preview.left_out(self._db, base, paths, ignore_files)
+        return preview.left_out(self._held(kb_name), paths, ignore_files)
 
     def follow(self, base: bases.Base, routes: Sequence[links.Route]) -> None:
         """Let a repointed link take its documents along, so that its new files replace them."""
-        self._access.require("write")
+        self._access.require("write", base.name)
         for route in routes:
-            links.follow(self._db, base, route)
+            links.follow(self._db, self._access, base, route)
 
     def sync(
         self,
@@ -110,6 +110,7 @@ class Folders:
         kb_name: str = bases.DEFAULT,
         ignore: Sequence[str] = (),
         tags: Sequence[str] = (),
+        readers: Sequence[str] | None = None,
         dry_run: bool = False,
         allow_empty: bool = False,
         confirm: bool = False,
@@ -125,17 +126,21 @@ class Folders:
         empty is refused, unless `allow_empty` confirms that its documents are to go. `confirm`
         allows every removal that needs confirming: of most of the documents, of an unmounted
         share's, and of ignored files'. `check_link` may raise Forbidden for a path, which is then
-        not read.
+        not read. `readers` are remembered, and when they change, all its documents get them.
         """
-        self._access.require("write")
+        self._access.require("write", kb_name)
+        wanted = None if readers is None else rights.stored(rights.checked(readers))
+        rights.require_among(self._access, kb_name, wanted)
         if isinstance(ignore, str):
             raise BadRequest("ignore must be a list of patterns.")
         named, began, settings = links.as_named(path), time.time(), self._settings
         root, home = Path(os.path.realpath(named)), settings.home.resolve()
         folder = Folder(root, home, ignore, check_link, allow_empty, confirm)
-        base = bases.find(self._db, self._access, kb_name)
-        past = _recall(self._db, base, folder.name, named) if base else _Past({}, None, {})
+        base = (held := self._held(kb_name)).base
+        past = _recall(held, folder.name, named)
         known, before = past.documents, replace(past.state or SyncState(), synced=True)
+        if base and not folders.is_open_to(self._db, self._access, base, folder.name, before):
+            raise Forbidden("This folder feeds documents that you cannot see.")
         there = os.path.isdir(root)  # noqa: PTH112 (Path.is_dir may raise)
         if not (there or past.state or any(row.sync_root for row in known.values())):
             raise BadRequest(f"There is no folder {folder.name}.")
@@ -164,6 +169,9 @@ class Folders:
         if wait != "none":
             self._start()
         self._move(folder.name, plan, known)
+        had = next(filter(None, (s.readers for s in (before, *past.forerunners.values()))), None)
+        if (kept := had if readers is None else wanted) != before.readers or kept != had:
+            folders.share(self._db, self._access, base, folder.name, kept, to_all=kept != had)
         receipts = self._apply(base, plan)
         names = sorted({source_of(named), *before.names})
         state = SyncState(len(found.files), began, found.mounts, names) if there else None
@@ -207,6 +215,9 @@ class Folders:
             except (Conflict, Unavailable) as error:
                 yield error
 
+    def _held(self, kb_name: str) -> Holdings:
+        return Holdings(self._db, self._access, bases.find(self._db, self._access, kb_name))
+
     def _move(self, folder: str, plan: changes.SyncPlan, known: Mapping[str, Stored]) -> None:
         """Give documents their new paths: a renamed file's, or that in a link's new folder."""
         arriving = {item.source for item in plan.arriving}
@@ -216,7 +227,7 @@ class Folders:
         for row in plan.removed:
             moves.pop(row.id, None)
         if moves:
-            folders.move(self._db, folder, moves.values())
+            folders.move(self._db, self._access, folder, moves.values())
 
     def _apply(self, base: bases.Base, plan: changes.SyncPlan) -> Sequence[Receipt]:
         """Removals go last, so that bytes which only moved are still there to be shared."""
@@ -240,11 +251,11 @@ class _Past:
     forerunners: dict[str, SyncState]  # the folders to which the same path led
 
 
-def _recall(db: Database, base: bases.Base, folder: str, named: Path) -> _Past:
-    states = folders.states_of(db, base.id)
-    known = folders.documents_under(db, base.id, prefix_of(folder))
+def _recall(held: Holdings, folder: str, named: Path) -> _Past:
+    states = folders.states_of(held.db, held.base.id) if held.base else {}
+    known = held.under(prefix_of(folder))
     for old in (forerunners := links.forerunners(states, source_of(named))):
-        known |= changes.as_if_moved(links.from_disk(db, base, old), old, folder, known)
+        known |= changes.as_if_moved(links.from_disk(held, old), old, folder, known)
     return _Past(known, states.get(folder), forerunners)
 
 

@@ -40,6 +40,12 @@ class Library:
     room: int = 20_000  # characters in a tool's result
     is_bound: bool = True  # if not, a tool's arguments choose the scope of its search
     loaded: dict[object, Any] = field(default_factory=dict)  # tables, for the next query
+    seen: dict[str, list[str]] = field(default_factory=dict)  # what it gave out, by document
+
+    def note(self, of: Document | Hit, *texts: str) -> None:
+        self.seen.setdefault(of.document_id, []).extend(
+            (of.name, of.title or "", of.subject or "", *texts)
+        )
 
     def search(self, text: str, top_k: int) -> Results:
         return self.find(text, top_k, self.scope, "relevance")

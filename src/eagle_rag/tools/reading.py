@@ -79,6 +79,8 @@ def list_documents(
     scope = library.within(scope_of(kb_name, kb_names, folder, formats, tags, where), None, None)
     found = library.documents.list(scope, name=name, status=status, limit=50, offset=offset)
     shown = ("document_id", "name", "source", "status", "error", "pages", "tags", "date")
+    for each in found.items:
+        library.note(each, *each.tags)
     rows = (lean(pick(d, *shown, "title", "subject", "period")) for d in found.items)
     return library.listed("documents", rows, offset, found.total)
 

@@ -10,6 +10,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from eagle_rag import scratch
+from eagle_rag.access.people import FIRST_ISSUER
 from eagle_rag.catalog import bases, kinds, notifications
 from eagle_rag.catalog.chunks import CONTENT_ID
 from eagle_rag.catalog.contents import LIVE, live
@@ -50,8 +51,15 @@ TABLES: Mapping[sa.Table, Condition] = {
     jobs: _JOBS,
     schema.job_log: schema.job_log.c.job_id.in_(_JOB_IDS),
     schema.dead_letters: schema.dead_letters.c.job_id.in_(_JOB_IDS),
+    schema.audiences: sa.true(),
+    schema.conversations: sa.true(),
+    schema.turns: sa.true(),
+    schema.turn_sources: sa.true(),
     schema.api_keys: sa.true(),
-    schema.facts: of_syncs(),
+    schema.people: sa.true(),
+    schema.usage: sa.true(),
+    schema.audit: sa.true(),
+    schema.facts: of_syncs() | (schema.facts.c.name == FIRST_ISSUER),
 }
 
 
@@ -68,7 +76,8 @@ def count(conn: sa.Connection, table: sa.Table) -> int:
 
 def has_anything(db: Database) -> bool:
     own = sa.exists().where(knowledge_bases.c.name != bases.DEFAULT)
-    others = (sa.exists().select_from(table) for table in (schema.documents, schema.api_keys))
+    tables = (schema.documents, schema.api_keys, schema.people, schema.conversations)
+    others = (sa.exists().select_from(table) for table in tables)
     return bool(db.scalar(sa.select(sa.or_(own, *others))))
 
 

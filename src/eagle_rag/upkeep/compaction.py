@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from eagle_rag import scratch
 from eagle_rag.catalog import bases, inventory, kinds, uploads
+from eagle_rag.conversations import erasing
 from eagle_rag.db import Condition, Reader, facts, schema, upgrade
 from eagle_rag.db.schema import jobs, knowledge_bases
 from eagle_rag.db.sql import now
@@ -40,7 +41,8 @@ def enqueue(ledger: Ledger, kb_id: int) -> str:
     """Join a compaction that is under way only if nothing was deleted since it was asked for."""
     with ledger.db.exclusive() as conn:
         latest = conn.scalar(sa.select(sa.func.max(jobs.c.created_at)).where(_LEAVE_TRACES))
-        return ledger.add_once(conn, NewJob(kinds.COMPACT, kb_id), since=latest or 0)
+        erased = erasing.traces(conn, bases.by_id(conn, kb_id).namespace).get("last", 0)
+        return ledger.add_once(conn, NewJob(kinds.COMPACT, kb_id), since=max(latest or 0, erased))
 
 
 class Schedule:
@@ -63,13 +65,15 @@ class Schedule:
 
 def _is_due(db: Reader, namespace: str) -> bool:
     since = facts.recall(db, f"compaction:{namespace}").get("at", 0)
-    if since > db.scalar(sa.select(now())):  # the clock was ahead then
+    if since > (moment := db.scalar(sa.select(now())) or 0):  # the clock was ahead then
         since = 0
     found = sa.select(jobs.c.job_id).where(_of_namespace(namespace)).limit(1)
     ended = (jobs.c.state == TaskState.SUCCESS, jobs.c.updated_at.between(since, now() - DAY))
     tried = found.where(matching(kinds.COMPACT), jobs.c.created_at > now() - DAY)
     abandoned = sa.select(schema.uploads.c.blob).where(schema.uploads.c.created_at < now() - DAY)
     traces = db.scalar(found.where(_LEAVE_TRACES, *ended)) or db.scalar(abandoned.limit(1))
+    if (erased := erasing.traces(db, namespace)) and erased["last"] > since:
+        traces = traces or erased["first"] < moment - DAY
     return bool(traces and not db.scalar(tried))
 
 

@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, get_args
 
-from eagle_rag.access import keys
+from eagle_rag.access import audit, keys
 from eagle_rag.access.rights import Access
 from eagle_rag.catalog import bases, folders, kinds
 from eagle_rag.catalog.contents import DELETED
 from eagle_rag.catalog.jobs import Follow, Job, Report
+from eagle_rag.db import Exclusive
 from eagle_rag.errors import BadRequest, Conflict
 from eagle_rag.models.text_encoders import TextEncoders
 from eagle_rag.records import Listing, Routing
@@ -79,7 +80,7 @@ class KnowledgeBases:
     def create(
         self, name: str, *, description: str = "", routing: Routing = "auto", instructions: str = ""
     ) -> KnowledgeBase:
-        self._access.require("write")
+        self._access.require("write", name)
         changes = _checked(description, routing, instructions)
         if name in {bases.DEFAULT, *self.names()}:
             raise Conflict(f"The knowledge base {name!r} exists already.")
@@ -101,6 +102,7 @@ class KnowledgeBases:
         """Hide it and its documents at once; the job purges them. `default` is left empty."""
         base = self._managed(name)
         with self._db.exclusive() as conn:
+            self._record(conn, "deleted", base)
             bases.hide(conn, base.id)
             folders.forget_all(conn, base.id)
             rebuilds = matching(kinds.REBUILD, kinds.REREAD, kinds.REINDEX, kb_id=base.id)
@@ -131,11 +133,21 @@ class KnowledgeBases:
         if changes:
             with self._db.exclusive() as conn:
                 bases.update(conn, [base.id], **changes)
+                if what := [
+                    name for name, value in changes.items() if getattr(base, name) != value
+                ]:
+                    self._record(conn, "changed", base, {"what": what})
         return self.get(base.name)
+
+    def _record(
+        self, conn: Exclusive, action: audit.Action, base: bases.Base, detail: Any = None
+    ) -> None:
+        event = audit.Event(action, "knowledge_base", base.name, base.id, detail)
+        audit.record(conn, self._access.caller, event)
 
     def _managed(self, name: str) -> bases.Base:
         """Only an admin may change, delete or rebuild one."""
-        self._access.require("admin")
+        self._access.require("admin", name)
         found = bases.find(self._db, self._access, name)
         if not (found or name == bases.DEFAULT):
             raise bases.unknown(name)
@@ -143,8 +155,11 @@ class KnowledgeBases:
 
     def _described(self, names: Sequence[str]) -> Sequence[KnowledgeBase]:
         rows = {base.name: base for base in bases.every(self._db, self._access)}
-        ids, configured = [rows[n].id for n in names if n in rows], self._encoders.record()
-        statuses, sizes = bases.statuses(self._db, ids), bases.sizes(self._db, ids)
+        found, configured = [rows[n] for n in names if n in rows], self._encoders.record()
+        statuses, sizes = (
+            bases.statuses(self._db, self._access, [base.id for base in found]),
+            bases.sizes(self._db, self._access, found),
+        )
 
         def described(row: bases.Base) -> KnowledgeBase:
             return KnowledgeBase(
@@ -166,7 +181,8 @@ class KnowledgeBases:
         return [described(rows[name]) if name in rows else unwritten for name in kept]
 
     def _notice(self, base: bases.Base) -> str | None:
-        notices = (self._model_notice(base), self._rereading.notice(base))
+        counts = None if bases.hides_from(self._access, base) else self._rereading.notice(base)
+        notices = (self._model_notice(base), counts)
         return " ".join(filter(None, notices)) or None
 
     def _model_notice(self, base: bases.Base) -> str | None:

@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from eagle_rag.access import audit
 from eagle_rag.access.rights import Access
 from eagle_rag.catalog import bases, binding, kinds
 from eagle_rag.catalog.jobs import Follow, Job, Report
@@ -84,6 +85,7 @@ class Upkeep:
         if not (self._db.exists() and backup.has_anything(self._db)):
             place = self._settings.home if self._db.embedded else "this database"
             raise Conflict(f"There is nothing to back up in {place}. Is it the right one?")
+        audit.note(self._db, self._access.caller, audit.Event("read", "backup"))
         return backup.stream(self._db, self._store, self._settings.home, on_copy)
 
     def check_restore(self) -> None:
@@ -102,6 +104,7 @@ class Upkeep:
         own = self._access.namespace
         with _as_bad_request(f"{path} cannot be restored"), Path(path).expanduser().open("rb") as f:
             job_ids, missing = restore.restore(self._settings, self._ledger, f, own, on_copy)
+        audit.note(self._db, self._access.caller, audit.Event("added", "backup"))
         ended = {name: self._follow(job_id, wait, on_progress) for name, job_id in job_ids.items()}
         unhappy = (job for job in ended.values() if wait and job.state != TaskState.SUCCESS)
         return replace(next(unhappy, ended[own]), result={"missing_originals": missing})

@@ -8,10 +8,11 @@ from typing import IO
 import sqlalchemy as sa
 
 from eagle_rag import scratch
+from eagle_rag.access.people import FIRST_ISSUER
 from eagle_rag.catalog import bases, binding
 from eagle_rag.catalog.uploads import Upload
 from eagle_rag.config import Settings
-from eagle_rag.db import Database, Exclusive, Reader, schema
+from eagle_rag.db import Database, Exclusive, Reader, facts, schema
 from eagle_rag.db.schema import contents, knowledge_bases
 from eagle_rag.db.sql import AnyRow, upsert
 from eagle_rag.errors import Conflict
@@ -22,12 +23,17 @@ from eagle_rag.upkeep import archive, backup, recovery
 _ORIGINALS = sa.select(*contents.c["id", "blob", "sha256"]).where(contents.c.blob.is_not(None))
 
 
+# Their rows join those that are there: one of these keys or people may be making the call.
+_MERGED = (schema.api_keys, schema.people, schema.usage, schema.audit)
+
+
 def refuse_to_overwrite(db: Reader) -> None:
     own = sa.select(knowledge_bases.c.id).where(knowledge_bases.c.name != bases.DEFAULT)
-    if db.scalar(sa.select(contents.c.id).limit(1)) or db.scalar(own.limit(1)):
+    tables = (contents, schema.conversations)
+    if any(db.scalar(query.limit(1)) for query in (own, *(sa.select(it.c.id) for it in tables))):
         raise Conflict(
-            "There are documents or knowledge bases here already, and a restore overwrites "
-            "nothing. Point EAGLE_RAG_HOME, or database.url, at an empty one."
+            "There are documents, knowledge bases or conversations here already, and a restore "
+            "overwrites nothing. Point EAGLE_RAG_HOME, or database.url, at an empty one."
         )
 
 
@@ -93,18 +99,26 @@ def _store_originals(
 def _load(
     conn: sa.Connection, source: sa.Connection, blobs: dict[int, str], report: Callable[[int], None]
 ) -> None:
-    # Keys stay: one of them may be making this call.
-    for table in reversed([table for table in backup.TABLES if table is not schema.api_keys]):
+    issuers = [facts.recall(db, FIRST_ISSUER) for db in (conn, source)]
+    if all(issuers) and issuers[0] != issuers[1]:
+        raise Conflict(
+            "People of another provider have signed in here, and would take the ids of the "
+            "backup's people. Restore into a deployment where nobody has signed in."
+        )
+    for table in reversed([table for table in backup.TABLES if table not in _MERGED]):
         conn.execute(table.delete())
+    if issuers[0] and not issuers[1]:
+        facts.record(conn, FIRST_ISSUER, issuers[0])
     done = 0
     for table in backup.TABLES:
         insert = upsert(conn, table)
-        insert = insert.on_conflict_do_nothing() if table is schema.api_keys else insert
+        insert = insert.on_conflict_do_nothing() if table in _MERGED else insert
         for rows in backup.batches(source, table):
-            if table is contents:
-                for row in rows:
-                    lost = f"originals/lost/{row['id']}"
-                    row["blob"] = row["blob"] and blobs.get(row["id"], lost)
+            for row in rows if table is contents else ():
+                lost = f"originals/lost/{row['id']}"
+                row["blob"] = row["blob"] and blobs.get(row["id"], lost)
+            for row in rows if table is schema.audit else ():
+                del row["id"]
             conn.execute(insert, rows)
             report(done := done + len(rows))
 

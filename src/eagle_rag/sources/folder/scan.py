@@ -8,8 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from eagle_rag.catalog.accept import Stored
 from eagle_rag.catalog.folders import and_above, lies_in
+from eagle_rag.catalog.holdings import Stored
 from eagle_rag.errors import BadRequest, Conflict
 from eagle_rag.ingest.sources import prefix_of, source_of
 from eagle_rag.records import Fault, Submission

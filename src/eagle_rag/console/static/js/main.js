@@ -24,7 +24,7 @@ function showPage() {
   document.title = `${page?.title ?? "Not found"} · Eagle-RAG`;
   if (!page) fill(main, deadEnd("There is no such page", "Its address may be misspelt."));
   else if (!may(page.role))
-    fill(main, deadEnd("Your key cannot open this page", "It needs an admin key."));
+    fill(main, deadEnd("You cannot open this page", "It is for admins."));
   else fill(main, ((id && page.detail) || page.draw)({ id, query, signal: visit.signal }));
   scrollTo(0, 0);
   // On a touch screen, focus in a field would cover the page with the keyboard.
@@ -38,8 +38,9 @@ function deadEnd(title, explanation) {
 }
 
 async function start() {
-  session.caller = await get("console/caller");
-  if (!session.caller) return fill(document.body, signInPage());
+  const doorway = await get("console/caller");
+  session.caller = doorway.caller;
+  if (!session.caller) return fill(document.body, signInPage(doorway));
   // A reload forgets all that the revoked key could see, and leads to signing in.
   addEventListener("unauthorized", () => session.changingKey || location.reload());
   // Without the list, health and logs must still open.

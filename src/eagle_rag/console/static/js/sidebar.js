@@ -80,18 +80,18 @@ function baseChooser() {
 }
 
 function account() {
-  const { name, role, key_id } = session.caller;
+  const { name, role, id } = session.caller;
   const signOut = () => send("DELETE", "session").then(() => location.reload());
   const who = h(
     "div",
-    h("p.clip", key_id ? name : "This machine"),
-    h("p.muted", key_id ? `Role: ${role}` : "No key needed"),
+    h("p.clip", id !== "owner" ? name : "This machine"),
+    h("p.muted", id !== "owner" ? `Role: ${role}` : "No key needed"),
   );
   return h(
     "div.account",
     who,
     iconButton("theme", "Switch light and dark", switchTheme),
-    key_id && iconButton("leave", "Sign out", signOut),
+    id !== "owner" && iconButton("leave", "Sign out", signOut),
   );
 }
 

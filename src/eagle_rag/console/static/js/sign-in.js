@@ -1,4 +1,4 @@
-// Ask for a key. The server keeps it in a cookie that scripts cannot read.
+// Sign in through the provider, or with a key. Either is kept in a cookie that scripts cannot read.
 
 import { send } from "./core/api.js";
 import { fill, h, submitted } from "./core/dom.js";
@@ -6,8 +6,8 @@ import { brand } from "./sidebar.js";
 import { field } from "./ui/controls.js";
 import { banner, fault, withCode } from "./ui/notices.js";
 
-export function signInPage() {
-  const problem = h("div");
+export function signInPage({ has_provider, problem: before }) {
+  const problem = h("div", before && banner("bad", before));
   const wrong = "This key is unknown or revoked. Check that you copied all of it.";
   const onsubmit = submitted(({ key }) =>
     send("POST", "session", { key }).then(
@@ -19,19 +19,23 @@ export function signInPage() {
     type: "password",
     name: "key",
     required: true,
-    autofocus: true,
+    autofocus: !has_provider,
     autocomplete: "current-password",
   });
   const help =
     "No key? Ask whoever runs this server. If that is you, run `eagle-rag keys create NAME --role admin`.";
-  const form = h(
-    "form.card.stack",
+  const byKey = h(
+    "form.stack",
     { onsubmit },
-    h("h1", "Sign in"),
     field("Key", entry),
-    problem,
-    h("button.primary", "Sign in"),
-    h("p.muted", withCode(help)),
+    h(has_provider ? "button" : "button.primary", "Sign in"),
+    !has_provider && h("p.muted", withCode(help)),
   );
-  return h("main.gate", brand(), form);
+  const ways = has_provider
+    ? [
+        h("a.button.primary", { href: "auth/sign-in" }, "Sign in with your company account"),
+        h("details", h("summary.muted", "Use a key"), byKey),
+      ]
+    : byKey;
+  return h("main.gate", brand(), h("div.card.stack", h("h1", "Sign in"), problem, ways));
 }

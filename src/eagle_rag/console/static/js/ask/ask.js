@@ -1,25 +1,23 @@
-// The conversation. It lasts while the tab is open, and is stored nowhere.
+// A conversation. The server keeps it, and the address names it.
 
-import { reopen } from "../core/address.js";
-import { events } from "../core/api.js";
+import { link } from "../core/address.js";
+import { events, get, path } from "../core/api.js";
 import { fill, h, submitted } from "../core/dom.js";
 import { session } from "../core/session.js";
 import { button, iconButton } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
+import { fault } from "../ui/notices.js";
 import { scopeBar, scopeFields } from "./scope.js";
 import { sourcePanel } from "./source.js";
 import { turnContent } from "./turn.js";
 import { welcome } from "./welcome.js";
 
-const REMEMBERED = 10; // turns that a follow-up may lean on
-const conversations = new Map(); // by knowledge base
-
-export function askPage({ signal }) {
-  if (!conversations.has(session.base)) conversations.set(session.base, []);
-  const turns = conversations.get(session.base);
+export function askPage({ id, signal }) {
+  const conversation = id ?? newId();
+  const turns = [];
   const panel = sourcePanel(signal);
   const thread = h("div.thread", { role: "log", "aria-label": "Conversation" });
-  const greeting = h("div.greeting", !turns.length && welcome(signal));
+  const greeting = h("div.greeting", !id && welcome(signal));
   const entry = h("textarea", { rows: 1, "aria-label": "Question", dir: "auto", onkeydown });
   const go = h("button.primary.square", { "aria-label": "Ask", title: "Ask" }, icon("up"));
   const stop = iconButton("stop", "Stop", () => answering.abort(), { look: "square" });
@@ -58,8 +56,8 @@ export function askPage({ signal }) {
   async function answer(turn, element) {
     answering = new AbortController();
     const ended = AbortSignal.any([signal, answering.signal]);
-    const history = historyOf(turns.slice(0, turns.indexOf(turn)));
-    const body = { query: turn.question, history, ...scopeFields() };
+    const body = { query: turn.question, conversation_id: conversation, ...scopeFields() };
+    history.replaceState(null, "", link("ask", conversation));
     Object.assign(turn, { text: "", steps: [], error: null, stopped: false });
     draw(turn, element).ariaBusy = "true";
     showControls();
@@ -90,11 +88,19 @@ export function askPage({ signal }) {
   }
 
   function startOver() {
-    turns.length = 0;
-    reopen();
+    location.hash = link("ask");
   }
 
-  turns.forEach(add);
+  async function load() {
+    const saved = await get(path`conversations/${id}`, {}, signal);
+    for (const { question, answer } of saved.turns) {
+      turns.push({ question, reply: answer, withheld: !answer });
+      add(turns.at(-1));
+    }
+    showControls();
+  }
+
+  if (id) load().catch((error) => error.code === "not_found" || fill(greeting, fault(error)));
   showControls();
   entry.dataset.first = "";
   const column = h(
@@ -107,12 +113,8 @@ export function askPage({ signal }) {
   return h("div.split", column, panel.element);
 }
 
-function historyOf(turns) {
-  return turns
-    .filter((turn) => turn.reply)
-    .slice(-REMEMBERED)
-    .flatMap(({ question, reply }) => [
-      { role: "user", content: question },
-      { role: "assistant", content: reply.answer },
-    ]);
+/** Not `randomUUID`, which a page without TLS lacks. */
+function newId() {
+  const bytes = crypto.getRandomValues(new Uint8Array(8));
+  return [...bytes].map((byte) => byte.toString(16).padStart(2, "0")).join("");
 }

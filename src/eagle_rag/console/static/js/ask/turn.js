@@ -8,10 +8,13 @@ import { fault } from "../ui/notices.js";
 import { answerText } from "../ui/prose.js";
 import { caveats } from "./caveats.js";
 
+const WITHHELD = "This answer drew on a document that was deleted, or that you may no longer read.";
+
 /** `turn` has the `question`, the `text` so far, and in the end a `reply`, an `error` or `stopped`. */
 export function turnContent(turn, panel, retry) {
   const question = h("h2.question", { dir: "auto" }, turn.question);
   if (turn.reply) return [question, finished(turn, panel)];
+  if (turn.withheld) return [question, h("p.muted", WITHHELD)];
   const pending = (n) => h("span.cite", `${n}`);
   const sofar = turn.text && answerText(turn.text, pending, true);
   if (!turn.error && !turn.stopped) {

@@ -2,15 +2,13 @@
 
 import { get } from "./api.js";
 
-const ROLES = ["read", "write", "admin"];
-
 export const session = { caller: null, bases: [], base: "default", changingKey: false };
 
-/** An operator is an admin of all knowledge bases. */
-export function may(role) {
-  const { caller } = session;
-  if (role === "operator") return may("admin") && caller.kb_names === null;
-  return ROLES.indexOf(caller.role) >= ROLES.indexOf(role);
+/** In the chosen knowledge base, or in `base`. An operator is an admin of all of them. */
+export function may(role, base = session.base) {
+  const { roles } = session.caller;
+  if (role === "operator") return roles.admin === null;
+  return role === "read" || roles[role] === null || !!roles[role]?.includes(base);
 }
 
 export async function loadBases() {

@@ -1,0 +1,1 @@
+"""Saved questions and answers, and the feedback that their owners share."""
