@@ -8,6 +8,7 @@ import pytest
 from eagle_rag import EagleRAG, Scope
 from eagle_rag.errors import BadRequest, NotFound
 from tests.api.serving import bearer, refused
+from tests.providers import say
 
 FERRY, KILN = "The ferry leaves at dawn.", "The kiln is fired on Saturdays."
 
@@ -85,7 +86,7 @@ def test_an_answer_goes_with_its_document_and_leaves_the_disk(rag, home):
 def test_a_written_answer_draws_on_what_it_used_even_uncited(provider, model):
     with EagleRAG(llm=model) as rag:
         ids = [rag.ingest_text(text).document_id for text in (FERRY, KILN, "Bees need a ferry.")]
-        provider.answer = "The ferry leaves at dawn [S1], also on Saturdays."
+        provider.then(say("The ferry leaves at dawn [S1], also on Saturdays."))
         rag.ask("When does the ferry leave?", conversation_id="a")
         rag.delete(ids[2])
         assert rag.conversations.get("a").turns[0].answer
