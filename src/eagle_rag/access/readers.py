@@ -7,6 +7,7 @@ with the few audiences that name the caller, however many documents and groups t
 import hashlib
 import json
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import sqlalchemy as sa
@@ -25,21 +26,29 @@ EVERYONE, OPEN = "everyone", ""  # what a caller writes for None, and its audien
 _KINDS, _MOST, _LONGEST = ("group", "user", "key"), 1000, 600
 
 
-def admits(access: Access, audience: Any, kb_id: Any) -> Condition:
-    """Whether the caller may read a row with these two columns, if they may read its base."""
+def admits(access: Access, audience: Any, kb_id: Any, leads: bool = False) -> Condition:
+    """Whether the caller may read a row with these two columns, if they may read its base.
+
+    If it `leads`, a query starts from the caller's audiences. Otherwise it tests each of its rows.
+    """
     if access.is_operator:
         return sa.true()
-    theirs = sa.select(audiences.c.audience).where(among(audiences.c.reader, names_for(access)))
-    tests = [audience == OPEN, audience.in_(theirs)]
+    names, theirs = names_for(access), sa.select(audiences.c.audience)
+    if leads:
+        tests = [audience == OPEN, audience.in_(theirs.where(among(audiences.c.reader, names)))]
+    else:
+        own = theirs.where(audiences.c.audience == audience, among(audiences.c.reader + "", names))
+        tests = [audience + "" == OPEN, own.correlate_except(audiences).exists()]
     if access.has("admin"):
-        own = sa.select(knowledge_bases.c.id).where(access.condition("admin"))
-        tests.append(kb_id.in_(own.correlate(None)))
+        managed = sa.select(knowledge_bases.c.id).where(access.condition("admin"))
+        tests.append(kb_id.in_(managed.correlate(None)))
     return sa.or_(*tests)
 
 
-def readable(access: Access) -> Condition:
+@lru_cache(256)  # building it takes longer than running it
+def readable(access: Access, leads: bool = False) -> Condition:
     """For a query of `documents`."""
-    return admits(access, documents.c.audience, documents.c.kb_id)
+    return admits(access, documents.c.audience, documents.c.kb_id, leads)
 
 
 def visible(access: Access) -> Condition:

@@ -97,7 +97,9 @@ def events(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[audit.Event]:
 
 def _writable(conn: Exclusive, access: Access, ids: Sequence[str]) -> Sequence[AnyRow]:
     access.require("write")
-    query = sa.select(documents, knowledge_bases.c.name.label("kb_name")).join(knowledge_bases)
+    query = sa.select(documents, knowledge_bases.c.name.label("kb_name"))
+    # As an expression, or SQLite would go through the knowledge base's documents to find these.
+    query = query.join(knowledge_bases, knowledge_bases.c.id == documents.c.kb_id + 0)
     rows = conn.execute(query.where(readers.visible(access), among(documents.c.id, ids))).all()
     for kb_name in {row.kb_name for row in rows}:
         access.require("write", kb_name)

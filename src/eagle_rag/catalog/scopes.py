@@ -104,7 +104,7 @@ class Resolver:
         # Ingests change what is visible without a new version, so trust only wide scopes then.
         is_steady = known and (not known.pending or len(known.within.only or ()) > _WIDE)
         if not (resolved and is_steady and resolved.bases == found):
-            resolved = _resolve(conn, found, scope, readable if hiding else None, known)
+            resolved = _resolve(conn, found, scope, access if hiding else None, known)
             if _size(resolved) <= _ROOM:
                 with self._lock:
                     self._known[name] = resolved
@@ -127,11 +127,11 @@ def _resolve(
     conn: sa.Connection,
     found: Sequence[bases.Base],
     scope: Scope,
-    readable: Condition | None,
+    reader: Access | None,
     before: Resolved | None,
 ) -> Resolved:
-    filters, rights = facets.conditions(scope, of_a_few=True), _listed(readable)
-    conditions = [*filters, *rights]
+    filters = facets.conditions(scope, of_a_few=True)
+    conditions = [*filters, readers.readable(reader)] if reader else filters
     given = {"kb_ids": (kb_ids := [base.id for base in found])}
 
     def serving(*which: Condition) -> NDArray[np.int64]:
@@ -144,6 +144,7 @@ def _resolve(
         again = serving(among(documents.c.content_id, changed), *conditions)
         within = _only(kb_ids, np.concatenate([kept[~np.isin(kept, changed)], np.unique(again)]))
     else:
+        rights = [readers.readable(reader, leads=not filters)] if reader else []
         ids = serving(*facets.conditions(scope), *rights)
         within = _only(kb_ids, np.unique(ids))
     counts: dict[str, int] = dict(conn.execute(_narrowed(_UNFINISHED, conditions), given).all())

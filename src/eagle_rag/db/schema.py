@@ -121,6 +121,7 @@ audiences = sa.Table(
     metadata,
     sa.Column("reader", Text, primary_key=True),
     sa.Column("audience", Text, primary_key=True),
+    sa.Index(None, "audience", "reader"),
 )
 
 # Tags, metadata and dates again, one row a value, so that scopes can use an index.

@@ -66,6 +66,7 @@ def _add_readers() -> None:
     _table(
         "audiences", ["reader", "audience"], _required("reader", Text), _required("audience", Text)
     )
+    _index("audiences", "audience", "reader")
 
 
 def _add_people() -> None:
