@@ -10,7 +10,7 @@ FROM python:3.12.11-slim-bookworm
 # Chromium draws web pages, and tini reaps what it leaves. Tesseract reads more scripts in scans.
 # hadolint ignore=DL3008
 RUN apt-get update \
-    && apt-get install -y --no-install-recommends chromium fonts-noto-cjk tini \
+    && apt-get install -y --no-install-recommends chromium fonts-noto-cjk git openssh-client rclone tini \
     tesseract-ocr tesseract-ocr-ara tesseract-ocr-ell tesseract-ocr-kor tesseract-ocr-script-cyrl \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --home-dir /data --no-create-home eagle \

@@ -21,6 +21,7 @@ settings.load_profile("seeded")
 # A run in the background ignores Ctrl-C, and the commands that tests interrupt would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+pytest.register_assert_rewrite("eagle_rag.testing")
 pytest_plugins = ["tests.servers", "tests.sources.fixtures"]
 
 

@@ -1,5 +1,6 @@
 """A TCP relay on loopback, to cut one test's way to a server that others share."""
 
+import math
 import socket
 import threading
 import time
@@ -12,11 +13,17 @@ class Gate:
         self._passing, self._sockets, self._lock = threading.Event(), set(), threading.Lock()
         self._listener, self.port = None, 0
         self._line, self._rate, self.passed = threading.Lock(), None, 0
+        self.relayed, self._last = 0, math.inf
         self._listen()
         self._passing.set()
 
+    def refuse_after(self, count):
+        """Relay so many more bytes, and then break every connection as soon as it is used."""
+        self._last = self.relayed + count
+
     def open(self):
         """Relay again, also what was held back."""
+        self._last = math.inf
         self._listen()
         self._passing.set()
 
@@ -87,7 +94,12 @@ class Gate:
                         time.sleep(len(data) / self._rate)
                         self.passed += len(data)
                     time.sleep(0.001)  # a lock is not fair: let another connection take it
-                sink.sendall(data)
+                with self._lock:
+                    room = max(0, min(len(data), self._last - self.relayed))
+                    self.relayed += room
+                sink.sendall(data[:room])
+                if room < len(data):
+                    break
         _break(source)
         _break(sink)
 

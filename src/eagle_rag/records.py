@@ -176,10 +176,11 @@ class Hit:
     similarity: float | None = None  # cosine to the query, where the chunk has a vector
     lines: Lines | None = None
     matched: Sequence[str] = ()  # the query's words that it has, in some form
-    date: str | None = None  # these four are its document's
+    date: str | None = None  # these five are its document's
     title: str | None = None
     subject: str | None = None
     period: int | None = None
+    url: str | None = None  # where the document lives, if a browser can open that
 
 
 @dataclass(frozen=True, slots=True)
@@ -231,6 +232,7 @@ class Citation:
     boxes: Sequence[Box] = ()
     chunk_id: str = ""
     lines: Lines | None = None  # of the quote
+    url: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -297,6 +299,8 @@ class Submission:
     sync_root: str | None = None
     fault: Fault | None = None  # why it cannot be taken; its receipt says so
     readers: Sequence[str] | None = None  # ["everyone"] takes a document's readers away
+    link: str | None = None  # where a browser finds it, if not at its `url` or `source`
+    file_name: str | None = None  # tells a parser the format, if `name` does not
 
 
 @dataclass(frozen=True, slots=True)
@@ -346,6 +350,7 @@ class Document:
     subject: str | None = None  # whom or what it is about
     period: int | None = None  # the year that it is about
     readers: Sequence[str] | None = None  # None if all who may read its knowledge base
+    url: str | None = None  # where it lives, if a browser can open that
 
 
 @dataclass(frozen=True, slots=True)

@@ -29,6 +29,7 @@ from eagle_rag.access.rights import Access, Caller, Grant, Role
 from eagle_rag.access.usage import Meter, Usage
 from eagle_rag.catalog import bases
 from eagle_rag.catalog.documents import Documents
+from eagle_rag.catalog.holdings import Holdings
 from eagle_rag.catalog.jobs import Jobs
 from eagle_rag.catalog.labels import Labels
 from eagle_rag.catalog.notifications import Notifications
@@ -51,6 +52,8 @@ from eagle_rag.records import (
     Turn,
 )
 from eagle_rag.retrieval.search import Query
+from eagle_rag.sources import moved
+from eagle_rag.sources.sync import Sources
 from eagle_rag.upkeep.knowledge_bases import KnowledgeBases
 from eagle_rag.validation import listed, plain, turns
 from eagle_rag.wiring import Wiring
@@ -58,9 +61,9 @@ from eagle_rag.wiring import Wiring
 if TYPE_CHECKING:
     from eagle_rag.access.oidc import Provider
     from eagle_rag.monitoring.metrics import Metrics
+    from eagle_rag.sources.folders import Folders
     from eagle_rag.sources.gathering import Receipts
     from eagle_rag.sources.links import Route
-    from eagle_rag.sources.sync import Folders
     from eagle_rag.tools.library import Library
     from eagle_rag.upkeep.operations import Upkeep
 
@@ -104,7 +107,7 @@ class EagleRAG:
         kb_names: Iterable[str] | None = None,
         role: Role | None = None,
         user: str | None = None,
-        groups: Sequence[str] = (),
+        groups: Sequence[str] | None = None,
     ) -> Self:
         """The same service in another namespace, or with only some of it in sight.
 
@@ -112,9 +115,9 @@ class EagleRAG:
         reader; only an admin of all knowledge bases may make such a view.
         """
         access = self.access.in_namespace(namespace, self.settings.plugins.allow_namespace_override)
-        if user is not None or groups:
+        if user is not None or groups is not None:
             access.require("admin", everywhere=True)
-            caller = replace(access.caller, groups=frozenset(checked_groups(groups)))
+            caller = replace(access.caller, groups=frozenset(checked_groups(groups or ())))
             if user is not None:
                 name = plain(user, "A user", 500).removeprefix("user:")
                 caller = replace(caller, id=f"user:{name}", name=name)
@@ -202,10 +205,22 @@ class EagleRAG:
 
     @property
     def folders(self) -> "Folders":
-        from eagle_rag.sources.sync import Folders
+        from eagle_rag.sources.folders import Folders
 
-        submitter = self._wired.submitter(self.access)
-        return Folders(self.settings, submitter, self.documents, self.access, self.runner.start)
+        return Folders(self.settings, self._wired.db, self.access, self.sources, self.runner.start)
+
+    @property
+    def sources(self) -> Sources:
+        wired = self._wired
+        return Sources(
+            wired.scheduler, self.documents, self.access, self.runner.start, wired.follow
+        )
+
+    def keep_schedules(self) -> None:
+        """Run the sources that have a schedule, until this is closed. `serve` and workers do."""
+        self.access.require("admin", everywhere=True)
+        self.runner.start()
+        self._wired.sweeper.start(self._wired.closed, [self._wired.scheduler])
 
     @property
     def upkeep(self) -> "Upkeep":
@@ -290,6 +305,7 @@ class EagleRAG:
         base = bases.ensure(self._wired.db, self.access, kb_name, create_kb)
         if routes:
             self.folders.follow(base, routes)
+        moved.refuse_to_open(Holdings(self._wired.db, self.access, base), items)
         return self._wired.submitter(self.access).submit(base, items)
 
     def wait(

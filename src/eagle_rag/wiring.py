@@ -3,13 +3,14 @@
 Building them opens, loads and connects nothing. Only the service and Celery's entry point see this.
 """
 
+import threading
 from functools import partial
 from typing import TYPE_CHECKING
 
 from eagle_rag import disk, models
 from eagle_rag.access import people, usage
 from eagle_rag.access.rights import Access, Grant, Role
-from eagle_rag.catalog import binding, contents, folders, jobs
+from eagle_rag.catalog import binding, contents, jobs, sources
 from eagle_rag.catalog.spaces import Spaces
 from eagle_rag.config import Settings
 from eagle_rag.db import Database
@@ -25,6 +26,8 @@ from eagle_rag.parsing import knowhere
 from eagle_rag.plugins import Plugins
 from eagle_rag.retrieval.page_images import PageImages
 from eagle_rag.retrieval.search import RetrieverOrchestrator
+from eagle_rag.sources.engine import Engine
+from eagle_rag.sources.schedule import Scheduler
 from eagle_rag.sources.web.pages import WebPages
 from eagle_rag.storage import Store
 from eagle_rag.tasks import history
@@ -100,14 +103,17 @@ class Wiring:
         if settings.plugins.enabled:
             self.probes["plugins"] = plugins.probe
 
-        def last_syncs(role: Role) -> list[folders.SyncedFolder]:
-            return folders.last_syncs(db, Access(namespace).narrowed(Grant(role)))
+        def last_syncs(role: Role) -> list[sources.SyncedFolder]:
+            return sources.last_syncs(db, Access(namespace).narrowed(Grant(role)))
 
         self.health = Health(self.probes, last_syncs, redactor(settings))
 
         self.executor = executor = Executor(ledger, self.probes)
         web = WebPages(settings, self.sandbox)
         pipeline.install(executor, Originals(settings, store, self.sandbox), indexer, web)
+        self.scheduler = Scheduler(ledger, Engine(settings, db, plugins, web, self.submitter))
+        self.scheduler.install(executor)
+        self.probes["sources"], self.closed = self.scheduler.probe, threading.Event()
         self.rereading = Rereading(settings, plugins, ledger, store)
         reindexing = Reindexing(ledger, indexer)
         upkeep_jobs.install(executor, settings, plugins, store, mender, self.rereading, reindexing)
@@ -126,6 +132,7 @@ class Wiring:
         self.follow = partial(jobs.follow, db, self.runner.start)
 
     def close(self) -> None:
+        self.closed.set()
         self.runner.stop()
         self.images.sandbox.trim(0)
         self._release_runner()

@@ -109,7 +109,7 @@ def test_links_and_mcp_lead_to_no_other_bases_files(inbox):
         for path in ("hr", "store/a.txt", "all/pay", "all/faq"):
             error = asyncio.run(ingest(api, key, path))["error"]
             assert (error["code"], error["message"]) == ("forbidden", outside["error"]["message"])
-        assert "a knowledge base that this key cannot see" in error["message"]
+        assert "documents that you cannot see" in error["message"]
 
 
 def test_a_view_cannot_widen_itself(rag, inbox):

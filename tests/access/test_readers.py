@@ -137,3 +137,30 @@ def test_a_writer_cannot_read_a_hidden_file_by_naming_its_path(inbox):
                 refused(api.post(route, json=body, headers=writer), 403)
         member = bearer(api.rag.keys.create("hr", "write", groups=["hr"]).key)
         api.ok("POST", "/sync", json={"path": str(inbox / "pay")}, headers=member)
+
+
+def test_a_moved_folder_does_not_open_its_files(rag, inbox, sync):
+    (inbox / "pay").mkdir()
+    (inbox / "pay" / "a.txt").write_text("The bonus of May.")
+    (inbox / "open.txt").write_text("No bonus for guests.")
+    (inbox / "c.txt").write_text("The bonus of July.")
+    sync(inbox / "pay", readers=HR)
+    sync()
+    (inbox / "c.txt").rename(inbox / "pay" / "c.txt")
+    assert sync() == {"pay/c.txt": "renamed"}
+    (moved := (inbox / "pay").rename(inbox / "staff")).joinpath("0.txt").write_text("A new bonus.")
+    for attempt in (sync, lambda: sync(moved), lambda: rag.ingest(moved)):
+        with pytest.raises(Conflict, match="--reader group:hr"):
+            attempt()
+    sync(moved, readers=HR)
+    assert found(rag.view(groups=[])) == {"open.txt"}
+
+
+def test_slips_of_the_hand_publish_nothing(api, command):
+    upload = {"file": ("pay.txt", b"The bonus is forty.")}
+    refused(api.post("/ingest?readers=group:hr", files=upload), 422)
+    refused(api.post("/ingest", files=upload, data={"readers": ""}), 422)
+    api.ok("POST", "/ingest", files=upload, data={"readers": "group:CN=a,OU=b, group:it"})
+    assert api.rag.documents.list().items[0].readers == ["group:CN=a,OU=b", "group:it"]
+    api.rag.keys.create("clerk", groups=["hr"])
+    assert "mean group:hr?" in command("docs", "share", "pay.txt", "--reader", "group:HR").stderr

@@ -1,5 +1,6 @@
 """Data of every released format opens; an upgrade keeps a copy; newer data is refused."""
 
+import json
 import shutil
 import sqlite3
 import zipfile
@@ -146,3 +147,18 @@ def test_newer_data_is_refused_and_untouched(home, next_release, command):
     assert "newer Eagle-RAG" in command("verify", status=2).stderr
     assert (home / "eagle.db").read_bytes() == before
     assert "newer Eagle-RAG" in command("restore", "newer.zip", status=2, EAGLE_RAG_HOME="b").stderr
+
+
+def test_a_folder_that_the_first_release_synced_stays_in_sync(home, inbox):
+    with zipfile.ZipFile(FIXTURES / "0001" / "home.zip") as packed:
+        packed.extractall(home)
+    state = {"files": 1, "last_good_at": 5.0, "error": None, "failed_at": None}
+    sql(home / "eagle.db", f"INSERT INTO facts VALUES ('sync:1:{inbox}', '{json.dumps(state)}')")
+    managed = f"source = '{inbox}/boats.txt', sync_root = '{inbox}', stamp = '1:1:1'"
+    sql(home / "eagle.db", f"UPDATE documents SET {managed} WHERE source = 'boats'")
+    (inbox / "ferries.txt").write_text("The ferry leaves at dawn.")
+    with EagleRAG() as rag:
+        (known,) = rag.sources.list().items
+        assert (known.address, known.files, known.last_good_at) == (str(inbox), 1, 5)
+        done = rag.folders.sync(inbox, settle=0, wait="none")
+        assert [change.action for change in done.changes] == ["renamed"]

@@ -1,14 +1,17 @@
-"""Web sites to fetch, and a resolver that knows only them."""
+"""Web sites and other sources, and a resolver that knows only them."""
 
+import shutil
 import socket
 
 import pytest
+import trustme
 
 from eagle_rag.config.models import TextEmbedding
 from eagle_rag.config.sources import Urls
 from eagle_rag.models import text_encoder
 from eagle_rag.sources.web import browser
 from tests.servers import missing
+from tests.sources import servers
 from tests.sources.sites import Site
 
 
@@ -55,3 +58,46 @@ def secret(resolver):
 def chromium():
     if browser.lacking(Urls()):
         missing("Chromium, with Playwright,")
+
+
+def _running(server):
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()
+        shutil.rmtree(server.folder, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def apache():
+    yield from _running(servers.Apache())
+
+
+@pytest.fixture(scope="session")
+def wsgidav():
+    yield from _running(servers.WsgiDav())
+
+
+@pytest.fixture(scope="session")
+def openssh():
+    yield from _running(servers.OpenSsh())
+
+
+@pytest.fixture(scope="session")
+def authority():
+    return trustme.CA()
+
+
+@pytest.fixture(scope="session")
+def dovecot(authority):
+    yield from _running(servers.Dovecot(authority.issue_cert("localhost")))
+
+
+@pytest.fixture
+def loopback(scripted_encoder, authority, tmp_path, monkeypatch):
+    """Sources on `localhost` may be reached and are trusted, and an outage is soon given up on."""
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    monkeypatch.setenv("EAGLE_RAG_URLS__ALLOW_PRIVATE", "localhost")
+    monkeypatch.setenv("EAGLE_RAG_SOURCES__PATIENCE", "0.3")

@@ -11,6 +11,7 @@ class Site:
 
     def __init__(self, name, certificate=None):
         self.pages, self.asked, self.connections = {}, [], 0
+        self.otherwise = reply("Not here", status=404)
         self.closed = threading.Event()
         self._server = _Server(("127.0.0.1", 0), _Call)
         self._server.site = self
@@ -45,11 +46,11 @@ class _Call(BaseHTTPRequestHandler):
     def do_GET(self):
         site = self.server.site
         site.asked.append(self.path)
-        page = site.pages.get(self.path, reply("Not here", status=404))
+        page = site.pages.get(self.path, site.otherwise)
         with suppress(OSError):
             (reply(page) if isinstance(page, str) else page)(self)
 
-    do_POST = do_PUT = do_GET
+    do_POST = do_PUT = do_PROPFIND = do_GET
 
     def begin(self, status=200, **headers):
         self.send_response(status)

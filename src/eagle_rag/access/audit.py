@@ -131,7 +131,8 @@ class Audit:
             query = query.where(sa.tuple_(audit.c.kb_id, audit.c.kb_name).in_(own))
         if which.caller is not None:
             query = query.where(
-                sa.or_(*(c == which.caller for c in audit.c["caller", "caller_name"]))
+                (audit.c.caller == which.caller)
+                | (sa.func.lower(audit.c.caller_name) == which.caller.lower())
             )
         if which.since is not None:
             query = query.where(audit.c.at >= which.since)

@@ -98,9 +98,11 @@ class Keys:
             names = listed(kb_names, "kb_names")
             kb_names = sorted({plain(kb, "A knowledge base's name", 256) for kb in names})
         if expires_at is not None and not time.time() < expires_at < 1e11:
-            raise BadRequest("A key's expiry must lie in the future, and is in Unix seconds.")
+            raise BadRequest("A key's expiry must lie in the future.")
         secret, key_id = PREFIX + secrets.token_urlsafe(32), secrets.token_hex(4)
         name, groups = plain(name, "A key's name", 100), checked_groups(groups)
+        if any("," in group and "=" not in group for group in groups):  # as LDAP's names have
+            raise BadRequest("Give each group by itself, with no commas.")
         rights = {"role": role, "kb_names": kb_names, "groups": groups, "expires_at": expires_at}
         with self._db.write() as conn:
             stored = {"id": key_id, "name": name, "digest": digest(secret), "created_at": now()}

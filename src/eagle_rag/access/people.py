@@ -12,7 +12,7 @@ from eagle_rag.access.keys import FRESH, digest
 from eagle_rag.access.rights import Access, Caller, Grant
 from eagle_rag.config.people import SignIn
 from eagle_rag.db import Database, Exclusive, facts
-from eagle_rag.db.schema import people, sessions
+from eagle_rag.db.schema import api_keys, people, sessions
 from eagle_rag.db.sql import now
 from eagle_rag.errors import Forbidden, NotFound
 from eagle_rag.records import Listing
@@ -136,8 +136,22 @@ class People:
         query = _SELECT.order_by(people.c.name, people.c.id)
         return self._db.page(query, limit, offset, lambda row: Person(*row))
 
+    def strangers(self, readers: Sequence[str]) -> dict[str, str | None]:
+        """Those that fit no key or person so far, each with one that may have been meant."""
+        known: dict[str, str] = {}
+        for row in self._db.execute(sa.select(*api_keys.c["id", "groups"])):
+            known |= {name: name for name in (f"key:{row.id}", *(f"group:{g}" for g in row.groups))}
+        for person in self.list(limit=None).items:
+            known |= {f"group:{group}": f"group:{group}" for group in person.groups}
+            known |= dict.fromkeys(
+                (person.id, f"user:{person.email}", f"user:{person.name}"), person.id
+            )
+        alike = {name.casefold(): meant for name, meant in known.items()}
+        return {name: alike.get(name.casefold()) for name in readers if known.get(name) != name}
+
     def sign_out(self, person_id: str) -> Person:
         """End all their sessions, and refuse the tokens that their agents now have."""
+        person_id = f"user:{person_id.removeprefix('user:')}"
         with self._db.write() as conn:
             conn.execute(people.update().filter_by(id=person_id).values(signed_out_at=now()))
             if (row := conn.execute(_SELECT.filter_by(id=person_id)).first()) is None:

@@ -6,6 +6,7 @@ with the few audiences that name the caller, however many documents and groups t
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from typing import Any
@@ -24,6 +25,7 @@ Readers = Sequence[str] | None
 
 EVERYONE, OPEN = "everyone", ""  # what a caller writes for None, and its audience
 _KINDS, _MOST, _LONGEST = ("group", "user", "key"), 1000, 600
+_NEXT = re.compile(rf"(?i)[,;]\s*(?=(?:{'|'.join(_KINDS)})\s*:)")
 
 
 def admits(access: Access, audience: Any, kb_id: Any, leads: bool = False) -> Condition:
@@ -88,7 +90,8 @@ def checked(given: Sequence[str]) -> list[str]:
         raise BadRequest(f"A document may have at most {_MOST:,} readers. Name a group.")
     if not given:
         raise BadRequest(f'`readers` is empty. Name someone, or open it with ["{EVERYONE}"].')
-    names = sorted({_reader(plain(each, "A reader", _LONGEST)) for each in given})
+    parts = (part for each in given for part in _NEXT.split(plain(each, "A reader", 50_000)))
+    names = sorted({_reader(plain(part, "A reader", _LONGEST)) for part in parts})
     if EVERYONE in names and names[1:]:
         raise BadRequest(f'"{EVERYONE}" lets all read, so it goes with no other reader.')
     return names
@@ -132,4 +135,6 @@ def _reader(text: str) -> str:
         return EVERYONE
     if kind.lower() not in _KINDS or not name:
         raise BadRequest(f"Write the reader {text!r} as group:NAME, user:ID or key:ID.")
+    if "," in name and "=" not in name:  # as in LDAP's CN=hr,OU=groups
+        raise BadRequest(f"If {text!r} is several readers, write each as group:NAME or user:ID.")
     return f"{kind.lower()}:{name}"

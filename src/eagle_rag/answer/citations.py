@@ -19,6 +19,7 @@ def cite(number: int, hit: Hit, quote: str, among: Sequence[Hit]) -> Citation:
         boxes=_boxes_of(quote, hit),
         chunk_id=hit.chunk_id,
         lines=_lines_of(quote, hit),
+        url=hit.url,
     )
 
 

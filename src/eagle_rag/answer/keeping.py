@@ -21,9 +21,16 @@ class Keeper:
     def keep(self, question: str, history: Sequence[Turn], answer: Answer) -> Answer:
         library = self.library
         try:
-            whole = standalone(question, history, lambda text: library.search(text, 1).names).text
+            whole = standalone(question, history, lambda text: library.search(text, 1).names)
             sources = drawn_on(question, answer, library.seen)
-            exchange = Exchange(question, whole, library.scope, self.kb_ids, answer, sources)
+            exchange = Exchange(
+                question,
+                f"{whole.context} {whole.text}".strip(),
+                library.scope,
+                self.kb_ids,
+                answer,
+                sources,
+            )
             return replace(answer, turn=self.conversations.add(self.conversation_id, exchange))
         except Unavailable as error:
             lost = Degraded("conversation", f"this turn was not saved, as {error}")

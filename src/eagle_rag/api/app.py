@@ -17,6 +17,7 @@ from eagle_rag.api import (
     people,
     search,
     session,
+    sources,
     tasks,
     upkeep,
 )
@@ -63,6 +64,7 @@ def create_app(rag: EagleRAG) -> FastAPI:
         conversations,
         ingest,
         documents,
+        sources,
         tasks,
         upkeep,
         monitoring,

@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any, Literal
+from urllib.parse import quote
 
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
@@ -156,7 +157,8 @@ def _usage(spent: Spent) -> dict[str, int]:
 
 def _footer(answer: Answer) -> str:
     lines = [
-        f"[{cited.number}] {_literal(cited.label)}{place(cited)}" for cited in answer.citations
+        f"[{cited.number}] {_literal(cited.label)}{place(cited)}" + _link(cited.url)
+        for cited in answer.citations
     ]
     lines += [f"Worked out: {_literal(each)}" for each in workings(answer)]
     lines += [f"Close, but no answer: {_literal(hit.name)}{place(hit)}" for hit in answer.closest]
@@ -170,3 +172,7 @@ def _footer(answer: Answer) -> str:
 def _literal(text: str) -> str:
     """Clients render Markdown, and a file's name must not become a link or a picture."""
     return "`" + " ".join(text.replace("`", "'").split()) + "`"
+
+
+def _link(url: str | None) -> str:
+    return f" <{quote(url, safe=':/?#@!$&+,;=%~')}>" if url else ""

@@ -97,6 +97,8 @@ def _described() -> dict[str, Any]:
 )
 async def ingest(rag: Writer, request: Request) -> Response:
     """Store a document and queue its job. `texts` and `path` give a list of receipts."""
+    if "readers" in request.query_params:  # to pass over it would publish the file
+        raise BadRequest("Send `readers` in the body, not in the address.")
     began = await threaded(rag.kbs.names)  # a base that is deleted from now on stays deleted
     if request.headers.get("content-type", "").startswith("application/json"):
         return await threaded(_accept, rag, _checked(await request.body()), None, began)
@@ -127,16 +129,19 @@ def _checked(said: bytes | dict[str, Any]) -> Upload:
 
 
 def _fields(form: FormData) -> dict[str, Any]:
-    """Lists come as repeated fields, with commas or as JSON. A blank field is absent."""
+    """Lists come as repeated fields, with commas or as JSON. Only `readers` must not be blank."""
     said: dict[str, Any] = {}
     for name, value in form.multi_items():
-        if name == "file" or value == "":
+        if name == "file" or (value == "" and name != "readers"):
             continue
         if not isinstance(value, str):
             raise BadRequest(f"Send the file in the field `file`, not in {name!r}.")
         if name in ("tags", "readers"):
             listed = value.lstrip().startswith("[")
-            items = _json(name, value) if listed else filter(str.strip, value.split(","))
+            parts = (
+                value.split(",") if name == "tags" else [value]
+            )  # a group's name may have commas
+            items = _json(name, value) if listed else filter(str.strip, parts)
             said.setdefault(name, []).extend(items)
         else:
             said[name] = _json(name, value) if name == "metadata" else value

@@ -65,7 +65,7 @@ def serve(rag: EagleRAG, announce: Callable[[str], None]) -> None:
     """Serve, and work the queue where no Celery does."""
     server = Server(rag)
     logs.feed.listen()
-    rag.runner.start()
+    rag.keep_schedules()
     rag.prepare_answers()
     threading.Thread(target=rag.health, daemon=True).start()  # probes load the models
     gc.freeze()  # or each full collection would stall a request to walk the libraries

@@ -1,8 +1,6 @@
-"""Knowledge bases, folder sync, and the upkeep of the whole. Long work is a job: see /tasks."""
+"""Knowledge bases, and the upkeep of the whole. Long work is a job: see /tasks."""
 
 import datetime
-from pathlib import Path
-from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import StreamingResponse
@@ -11,14 +9,10 @@ from starlette.background import BackgroundTask
 
 from eagle_rag import scratch
 from eagle_rag.api.access import Admin, Operator, Paged, Reader, Writer
-from eagle_rag.api.replies import Json, some_of
-from eagle_rag.api.shapes import Readers
-from eagle_rag.catalog.bases import named_or_own
-from eagle_rag.catalog.folders import SyncedFolder
+from eagle_rag.api.replies import Json
 from eagle_rag.catalog.jobs import Job
 from eagle_rag.records import Listing, Routing
 from eagle_rag.remote_calls import Body, threaded
-from eagle_rag.sources.sync import Synced
 from eagle_rag.upkeep.knowledge_bases import KnowledgeBase
 
 router = APIRouter(tags=["knowledge bases and upkeep"])
@@ -44,17 +38,6 @@ class Rebuild(Body):
 
 class Verify(Body):
     repair: bool = False
-
-
-class Sync(Body):
-    path: str = Field(description="A folder on the server, within server.allowed_folders.")
-    kb_name: str | None = None
-    ignore: list[Annotated[str, Field(max_length=500)]] = Field([], max_length=200)
-    tags: list[str] = Field([], description="Added to each document's own.")
-    readers: Readers = None
-    dry_run: bool = False
-    allow_empty: bool = Field(False, description="Remove the documents of a folder that is gone.")
-    confirm: bool = Field(False, description="Make the removals that a sync asked to confirm.")
 
 
 @router.get("/knowledge_bases", response_model=Listing[KnowledgeBase])
@@ -87,23 +70,6 @@ def delete_knowledge_base(name: str, rag: Admin) -> Response:
 def rebuild_knowledge_base(name: str, rag: Admin, body: Rebuild | None = None) -> Response:
     """Index the stored chunks again, with the configured model. Searches go on meanwhile."""
     return Json(rag.kbs.rebuild(name, **dict(body or Rebuild()), wait=False), 202)
-
-
-@router.get("/sync", response_model=Listing[SyncedFolder])
-def list_synced_folders(rag: Reader, window: Paged) -> Response:
-    return some_of(rag.folders.list(), **window)
-
-
-@router.post("/sync", response_model=Synced)
-def sync_folder(body: Sync, rag: Writer) -> Response:
-    """Replies once the changes are stored and their jobs queued."""
-    check = rag.folders.path_check()
-    check(body.path)
-    said: dict[str, Any] = dict(body) | {
-        "path": Path(body.path).absolute(),  # with its links, so that a repointed one is noticed
-        "kb_name": named_or_own(rag.access, body.kb_name),
-    }
-    return Json(rag.folders.sync(**said, check_link=check, wait="none"))
 
 
 @router.post("/admin/verify", response_model=Job, status_code=202)

@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from eagle_rag.access import audit, readers
 from eagle_rag.access.readers import Readers
 from eagle_rag.access.rights import Access
-from eagle_rag.catalog import bases, editing, facets, folders, kinds, names, versions
+from eagle_rag.catalog import bases, editing, facets, kinds, names, sources, versions
 from eagle_rag.catalog.contents import touch
 from eagle_rag.catalog.holdings import DocumentRow, Stored, Version, by_source
 from eagle_rag.catalog.uploads import Revoked, Upload
@@ -53,7 +53,7 @@ def match(
     """Give each arrival its readers and its twin. Returns the documents that they replace."""
     known = by_source(db, access, base.id, (arrival.source for arrival in arrivals))
     had = {source: row.newest.readers for source, row in known.items()}
-    inherited = folders.readers_by_place(db, base.id)
+    inherited = sources.readers_by_place(db, base.id)
     groups: dict[str, list[Arrival]] = defaultdict(list)
     for arrival in arrivals:
         item, source = arrival.item, arrival.source
@@ -132,7 +132,11 @@ def _add_contents(
             job = NewJob(kinds.INGEST, kb_id, None, weight, payload)
             target = Version(0, job.job_id, arrival.sha256, arrival.blob, arrival.size)
             new[job.job_id], added[arrival.sameness] = (job, target), target
-            row = {"kb_id": kb_id, "job_id": job.job_id, "name": arrival.item.name}
+            row = {
+                "kb_id": kb_id,
+                "job_id": job.job_id,
+                "name": arrival.item.file_name or arrival.item.name,
+            }
             row["audience"] = arrival.sameness[1]
             row["reader"] = READER  # until the first step finds that another takes it
             rows.append(row | {"sha256": target.sha256, "blob": target.blob, "size": target.size})
@@ -171,6 +175,7 @@ def _point_documents(
             both = readers.meanwhile(access, base.name, old.readers, wanted)
             changes = {"pending": changes} | readers.columns_for(both)
         changes |= {"stamp": item.stamp, "sync_root": item.sync_root or old.sync_root}
+        changes["url"] = next(filter(_is_web, (item.link, item.url, source)), None)
         rows.append(replace(old, latest_id=target.id, updated_at=moment, **changes))
         current[source] = rows[-1]
         events += editing.events(vars(old.newest), vars(rows[-1].newest))
@@ -202,3 +207,7 @@ def _labels(item: Submission, before: DocumentRow) -> dict[str, Any]:
     day = item.date or str(datetime.date.today())
     dates = {"source_date": day, "date": facets.date_of(metadata, day)}
     return {"name": item.name, "tags": tags, "metadata": metadata, **dates}
+
+
+def _is_web(address: str | None) -> bool:
+    return (address or "").lower().startswith(("http://", "https://"))

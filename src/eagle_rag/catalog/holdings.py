@@ -1,6 +1,6 @@
 """What a knowledge base holds from each source, as far as one caller may know."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -9,10 +9,13 @@ import sqlalchemy as sa
 from eagle_rag.access.readers import OPEN, Readers, readable
 from eagle_rag.access.rights import Access
 from eagle_rag.catalog.bases import Base
+from eagle_rag.catalog.facets import TAG
 from eagle_rag.db import Condition, Database, Reader
-from eagle_rag.db.schema import contents, documents
+from eagle_rag.db.schema import contents, documents, facets
 from eagle_rag.db.sql import among, columns
 from eagle_rag.records import Status
+
+_AT_ONCE = 5000
 
 
 @dataclass(slots=True)
@@ -58,6 +61,7 @@ class DocumentRow:
     sync_root: str | None = None
     readers: Readers = None
     audience: str = OPEN
+    url: str | None = None
 
     @property
     def newest(self) -> "DocumentRow":
@@ -82,14 +86,54 @@ class Holdings:
     def under(self, prefix: str) -> dict[str, Stored]:
         return _stored(self.db, self.access, self.base.id, is_under(prefix)) if self.base else {}
 
+    def with_readers(self, sizes: Iterable[int]) -> dict[str, Stored]:
+        """Those that are no uploads, and have one of these sizes."""
+        which = (documents.c.audience > OPEN) & documents.c.stamp.is_not(None)
+        which &= among(contents.c.size, sizes)
+        return _stored(self.db, self.access, self.base.id, which) if self.base else {}
+
+    def stamps(self, sources: Iterable[str], tags: Sequence[str]) -> dict[str, str]:
+        """For those that a sync manages, and that are ready and have these tags."""
+        if not self.base:
+            return {}
+        query = sa.select(*documents.c["source", "stamp"]).where(among(documents.c.source, sources))
+        query = query.join(contents, contents.c.id == documents.c.latest_id)
+        query = query.where(contents.c.status + "" == "ready", self._managed())
+        for tag in tags:
+            has = (
+                facets.c.document_id == documents.c.id,
+                facets.c.key == TAG,
+                facets.c.text == tag,
+            )
+            query = query.where(sa.exists().where(*has))
+        with self.db.read() as conn:
+            return dict(conn.execute(query).all())
+
+    def managed(self, prefix: str, by: str | None) -> Iterator[Sequence[str]]:
+        """In batches, the sources of the documents that this sync, or any, manages."""
+        query = sa.select(documents.c.source).where(self._managed())
+        query = query.where(documents.c.sync_root + "" == by) if by else query
+        query, start = query.order_by(documents.c.source).limit(_AT_ONCE), prefix
+        while self.base:
+            with self.db.read() as conn:
+                some = conn.scalars(query.where(is_under(prefix, start))).all()
+            if not some:
+                return
+            yield some
+            start = some[-1] + "\x01"
+
+    def _managed(self) -> Condition:
+        mine = documents.c.kb_id == (self.base.id if self.base else 0)
+        return mine & (documents.c.sync_root + "").is_not(None) & readable(self.access)
+
 
 def by_source(db: Reader, access: Access, kb_id: int, sources: Iterable[str]) -> dict[str, Stored]:
     return _stored(db, access, kb_id, among(documents.c.source, sources))
 
 
-def is_under(prefix: str) -> Condition:
+def is_under(prefix: str, start: str = "") -> Condition:
     beyond = prefix[:-1] + chr(ord(prefix[-1]) + 1)
-    return (documents.c.source >= prefix) & (documents.c.source < beyond)
+    return (documents.c.source >= (start or prefix)) & (documents.c.source < beyond)
 
 
 def _stored(db: Reader, access: Access, kb_id: int, which: Condition) -> dict[str, Stored]:

@@ -8,6 +8,7 @@ INGEST, VISUAL = READING = ("ingest", "visual")  # a content's status is derived
 PURGE, LABEL, UNLABEL = CLEANUP = ("purge", "label", "unlabel")
 DELETE, REBUILD, DROP_MODEL = "delete", "rebuild", "drop_model"
 REREAD, REINDEX = "reread", "reindex"  # after an upgrade
+SYNC = "sync"
 # These are filed under the default knowledge base, but concern its whole namespace.
 VERIFY, COMPACT, RECOVER = NAMESPACE_WIDE = ("verify", "compact", "recover")
 UNSTOPPABLE = (PURGE, UNLABEL, DELETE, RECOVER)

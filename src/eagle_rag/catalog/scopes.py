@@ -45,7 +45,9 @@ _UNFINISHED = (
     .group_by(contents.c.status)
 )
 _OWNERS = (
-    sa.select(*documents.c["content_id", "id", "name", "source", "metadata", "date", "kb_id"])
+    sa.select(
+        *documents.c["content_id", "id", "name", "source", "metadata", "date", "kb_id", "url"]
+    )
     .add_columns(*contents.c["title", "about"])
     .join_from(documents, contents, contents.c.id == documents.c.content_id)
     .where(among_given(documents.c.content_id, "content_ids"))
@@ -199,7 +201,7 @@ def load(
     names = {base.id: base.name for base in scope.bases}
     shown: dict[int, dict[str, Any]] = {
         row.content_id: {"document_id": row.id, "name": row.name, "source": row.source}
-        | {"metadata": row.metadata, "kb_name": names[row.kb_id], "date": row.date}
+        | {"metadata": row.metadata, "kb_name": names[row.kb_id], "date": row.date, "url": row.url}
         | described(row.title, row.about)
         for row in _owners(conn, scope, set(map(keys.content_of, scores)))
     }

@@ -20,6 +20,7 @@ from eagle_rag.cli import (
     query,
     serving,
     setup,
+    sources,
     upkeep,
 )
 from eagle_rag.cli.output import note
@@ -39,6 +40,7 @@ for _module in (
     query,
     conversations,
     ingest,
+    sources,
     documents,
     jobs,
     upkeep,

@@ -33,12 +33,14 @@ def list_(
     """List documents, the newest first."""
     rag = options.service()
     found = rag.documents.list(scope, status=status, name=name, limit=limit, offset=offset)
+    restricted = any(d.readers for d in found.items)
     rows = [
         (d.document_id, d.status, d.pages, d.chunks, d.subject, d.period, d.source)
+        + (", ".join(d.readers or ()),) * restricted
         for d in found.items
     ]
     header = ("DOCUMENT", "STATUS", "PAGES", "CHUNKS", "SUBJECT", "PERIOD", "SOURCE")
-    output.listing(found.items, as_json, header, rows)
+    output.listing(found.items, as_json, header + ("READERS",) * restricted, rows)
     output.more(len(found.items), offset, found.total, "document")
     if not found.total and scope.kb_names is None:
         filled = [base.name for base in rag.kbs.list().items if base.documents]
@@ -117,6 +119,7 @@ def share(documents: Sequence[str], readers: Sequence[str] | None, kb: str, as_j
         raise click.UsageError("Give --reader, as --reader group:hr or --reader everyone.")
     rag = options.service()
     found = [_find(rag, document, kb) for document in documents]
+    options.tell_of_strangers(rag, readers)
     changed = [rag.documents.update(each.document_id, readers=readers) for each in found]
     if as_json:
         output.json_lines(changed)
@@ -131,14 +134,15 @@ def share(documents: Sequence[str], readers: Sequence[str] | None, kb: str, as_j
 def rm(documents: Sequence[str], kb: str, as_json: bool) -> None:
     """Delete documents from Eagle-RAG. Your own files are not touched."""
     rag = options.service()
-    found = [_find(rag, document, kb) for document in documents]
+    found = [_find(rag, document, kb, exactly=True) for document in documents]
     number = rag.delete(*(document.document_id for document in found))
     if as_json:
         output.json_lines({"document_id": d.document_id, "deleted": True} for d in found)
     output.note(f"Deleted {output.count(number, 'document')}.")
 
 
-def _find(rag: "EagleRAG", given: str, kb: str) -> Document:
+def _find(rag: "EagleRAG", given: str, kb: str, exactly: bool = False) -> Document:
+    """By id, by source or, unless it is to be deleted, by a name that only it has."""
     from eagle_rag.ingest.sources import source_of
 
     for found in rag.documents.several([source_of(given)]):
@@ -146,6 +150,12 @@ def _find(rag: "EagleRAG", given: str, kb: str) -> Document:
     try:
         return rag.documents.by_source(source_of(Path(given).expanduser().resolve()), kb)
     except NotFound:
+        named = rag.documents.list(Scope([kb]), name=source_of(given), limit=1000).items
+        same = [each for each in named if each.name == given]
+        is_a_source = rag.documents.list(Scope([kb], sources=[source_of(given)]), limit=1).total
+        is_elsewhere = Path(given).exists()  # then the name means that file, and not its namesake
+        if len(same) == 1 and not (is_a_source or is_elsewhere or exactly):
+            return same[0]
         return rag.documents.by_source(source_of(given), kb)
 
 

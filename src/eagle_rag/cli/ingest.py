@@ -48,6 +48,7 @@ def ingest(
         raise click.BadParameter("write it as KEY=VALUE.", param_hint="--meta")
     metadata = {key.strip(): value.strip() for key, value in (pair.split("=", 1) for pair in meta)}
     rag = options.service()
+    options.tell_of_strangers(rag, readers)
     receipts = take_in(
         rag, places, kb, wait, tags=tag or None, metadata=metadata or None, readers=readers
     )

@@ -5,7 +5,7 @@ import functools
 import os
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -36,6 +36,14 @@ readers = click.option(
 )
 
 
+def tell_of_strangers(rag: "EagleRAG", given: Sequence[str] | None) -> None:
+    from eagle_rag.access import readers
+
+    named = given and readers.stored(readers.checked(given))
+    for name, meant in rag.people.strangers(named).items() if named else ():
+        note(f"No key or person is {name} so far." + f" Did you mean {meant}?" * bool(meant))
+
+
 def seconds(text: str) -> float:
     if not (
         found := re.fullmatch(
@@ -48,6 +56,11 @@ def seconds(text: str) -> float:
 
 def past(text: str) -> float:
     return _moment(text, -1)
+
+
+def end_of(text: str) -> float:
+    """A date alone takes in that day."""
+    return past(text) + 86_400 * bool(re.fullmatch(r"\s*\d{4}-\d\d-\d\d\s*", text))
 
 
 def future(text: str) -> float:

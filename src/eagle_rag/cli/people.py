@@ -38,6 +38,8 @@ def create(
     made = rag.keys.create(name, role, kb or None, groups=group, expires_at=expires)
     for unknown in sorted(set(kb) - rag.kbs.names()):
         output.note(f"There is no knowledge base {unknown!r} yet.")
+    if expires:
+        output.note(f"It expires at {output.when(expires)}.")
     if as_json:
         output.json_lines([made])
     else:
@@ -128,7 +130,7 @@ def sign_out(person_id: str) -> None:
 @click.option("--target", metavar="ID", help="Only what was done to this.")
 @click.option("--kb", "kb_name", metavar="NAME", help="Only this knowledge base.")
 @click.option("--since", type=options.past, metavar="WHEN", help="Such as 7d or 2027-01-31.")
-@click.option("--until", type=options.past, metavar="WHEN")
+@click.option("--until", type=options.end_of, metavar="WHEN")
 @click.option("--csv", "as_csv", is_flag=True, help="Print every match for a spreadsheet.")
 @options.paged
 @options.as_json

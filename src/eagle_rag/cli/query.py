@@ -146,7 +146,9 @@ def _list_sources(answer: Answer) -> None:
 
     output.show("\n" if answer.citations or answer.closest else "")
     for citation in answer.citations:
-        output.show(f"[{citation.number}] {_place(citation.label, citation)}")
+        output.show(
+            f"[{citation.number}] {_place(citation.label, citation)} {citation.url or ''}".strip()
+        )
     for line in workings(answer):
         output.show(f"Worked out: {line}")
     if answer.closest:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import platformdirs
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from eagle_rag.config.deployment import Celery, Database, Index, Storage, check_parts
 from eagle_rag.config.models import Embedding, Llm, Reading, Rerank
@@ -13,7 +13,7 @@ from eagle_rag.config.parsing import Parsing
 from eagle_rag.config.people import Limits, Retention, SignIn
 from eagle_rag.config.section import Section
 from eagle_rag.config.serving import Mcp, Server, Telemetry
-from eagle_rag.config.sources import Knowhere, PixelRag, Urls
+from eagle_rag.config.sources import Knowhere, PixelRag, Sources, Urls
 
 NAMESPACE = r"^[a-z][a-z0-9_]{0,39}$"
 
@@ -55,12 +55,18 @@ class Settings(Section):
         gt=0,
         description="Jobs that run at once without Celery. Default: the cores, up to 8.",
     )
+    secret_key: SecretStr | None = Field(
+        None,
+        min_length=32,
+        description="Encrypts stored secrets. Unset, an embedded home makes a `secret.key`.",
+    )
     database: Database = Database()
     storage: Storage = Storage()
     index: Index = Index()
     celery: Celery = Celery()
     parsing: Parsing = Parsing()
     urls: Urls = Urls()
+    sources: Sources = Sources()
     knowhere: Knowhere = Knowhere()
     pixelrag: PixelRag = PixelRag()
     embedding: Embedding = Embedding()

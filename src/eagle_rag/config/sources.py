@@ -1,4 +1,4 @@
-"""Settings for URLs, for the tiles of visual search, and for the Knowhere parser."""
+"""Settings for URLs, synced sources, the tiles of visual search, and the Knowhere parser."""
 
 import ipaddress
 import re
@@ -49,6 +49,21 @@ class Urls(Section):
                     reason = f"{host!r} is no host or network; leave out any scheme, port and path"
                     raise ValueError(reason) from None
         return hosts
+
+
+class Sources(Section):
+    patience: float = Field(
+        30,
+        ge=0,
+        description="Seconds for which a sync tries again after a reset or a server error.",
+    )
+    longest_pause: float = Field(
+        900, ge=0, description="The longest `Retry-After`, in seconds, that a sync sits out."
+    )
+    timeout: float = Field(
+        60, gt=0, description="Seconds for which a source's server may be silent."
+    )
+    at_once: int = Field(4, gt=0, description="Sources that run by their schedules at one time.")
 
 
 class PixelRag(Section):

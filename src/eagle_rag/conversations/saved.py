@@ -14,7 +14,14 @@ from eagle_rag.conversations import erasing, export
 from eagle_rag.conversations import turns as saved_turns
 from eagle_rag.conversations.turns import WITHHELD, Feedback, Rating, SavedTurn
 from eagle_rag.db import Condition, Database, Exclusive, Reader
-from eagle_rag.db.schema import conversations, documents, knowledge_bases, turn_sources, turns
+from eagle_rag.db.schema import (
+    contents,
+    conversations,
+    documents,
+    knowledge_bases,
+    turn_sources,
+    turns,
+)
 from eagle_rag.db.sql import AnyRow, AnySelect, among, now, upsert
 from eagle_rag.errors import BadRequest, Conflict, NotFound
 from eagle_rag.records import Answer, Listing, Scope, Turn
@@ -120,8 +127,8 @@ class Conversations:
                 raise NotFound(f"This conversation has no turn {turn}.")
             if feedback and not row.is_shown:
                 raise Conflict(WITHHELD.strip("()"))
-            if document_id and not self._readable(conn, [document_id]):
-                raise NotFound(f"There is no document {document_id!r}.")
+            if document_id:
+                self._check_place(conn, document_id, page)
             rated = {"feedback": feedback and asdict(feedback), "rated_at": feedback and now()}
             conn.execute(turns.update().filter_by(id=row.id).values(rated))
         return replace(saved_turns.saved(row), feedback=feedback)
@@ -190,9 +197,14 @@ class Conversations:
     def _turns_of(self, row: AnyRow) -> AnySelect:
         return saved_turns.select(self._access).where(turns.c.conversation_id == row.id)
 
-    def _readable(self, db: Reader, ids: Collection[str]) -> Sequence[str]:
-        query = sa.select(documents.c.id).join(knowledge_bases).where(among(documents.c.id, ids))
-        return db.scalars(query.where(readers.visible(self._access))).all()
+    def _check_place(self, db: Reader, document_id: str, page: int | None) -> None:
+        query = sa.select(contents.c.survey).join_from(documents, knowledge_bases)
+        query = query.join(contents, contents.c.id == documents.c.latest_id)
+        query = query.where(documents.c.id == document_id, readers.visible(self._access))
+        if (row := db.execute(query).first()) is None:
+            raise NotFound(f"There is no document with the id {document_id!r}.")
+        if page and page > ((row.survey or {}).get("pages") or 0):
+            raise BadRequest(f"That document has no page {page}.")
 
 
 def _has(column: sa.Column[str], word: str) -> Condition:

@@ -103,17 +103,44 @@ documents = sa.Table(
     _required("tags", Json, default=[]),
     _required("metadata", Json, default={}),
     _required("date", Text),  # the metadata's, or else `source_date`
-    sa.Column("stamp", Text),  # size and times of the file, so that an unchanged one is not read
-    sa.Column("sync_root", Text, index=True),  # the synced folder that manages it
+    sa.Column("stamp", Text),  # its version where it lives, so that an unchanged one is not read
+    sa.Column("sync_root", Text, index=True),  # the address of the sync that manages it
     _required("created_at", sa.Double),
     _required("updated_at", sa.Double),
     sa.Column("source_date", Text),  # the day when the file was changed or sent
     sa.Column("pending", Json),  # the name, tags, metadata and dates of a version yet to serve
     sa.Column("readers", Json),
     _audience(),
+    sa.Column("url", Text),  # where a browser finds it
     sa.Index(None, "kb_id", "source"),  # not unique: a refusal would tell of a hidden document
     sa.Index(None, "kb_id", "updated_at"),
     sa.Index(None, "audience", "kb_id", "content_id"),
+)
+
+# The folders, buckets, sites and so on that were synced. See catalog/sources.py for the columns.
+sources = sa.Table(
+    "sources",
+    metadata,
+    sa.Column("id", Text, primary_key=True),
+    _required("kb_id", Id, sa.ForeignKey("knowledge_bases.id")),
+    _required("address", Text),
+    _required("synced", sa.Boolean, default=False),
+    _required("files", sa.Integer, default=0),
+    sa.Column("last_good_at", sa.Double),
+    sa.Column("error", Text),
+    sa.Column("failed_at", sa.Double),
+    _required("problems", Json, default=[]),
+    _required("memory", Json, default={}),
+    _required("names", Json, default=[]),
+    sa.Column("readers", Json),
+    sa.Column("saved", Json),
+    sa.Column("every", sa.Double),
+    _required("paused", sa.Boolean, default=False),
+    sa.Column("due_at", sa.Double),
+    sa.Column("job_id", Text),
+    _required("run", sa.BigInteger, default=0),
+    _required("is_reported", sa.Boolean, default=False),
+    sa.UniqueConstraint("kb_id", "address"),
 )
 
 audiences = sa.Table(
@@ -399,7 +426,7 @@ turn_sources = sa.Table(
     sa.Column("document_id", Text, _part_of("documents.id"), primary_key=True, index=True),
 )
 
-# Small named values: the identities of store and index, the last good sync, the last compaction.
+# Small named values: the identities of store and index, the last compaction.
 facts = sa.Table(
     "facts",
     metadata,

@@ -34,10 +34,10 @@ def from_url(url: str, source: str | None = None) -> Submission:
 def from_file(path: str, status: os.stat_result) -> Submission:
     source = source_of(path)
     return Submission(
-        name=_name_of(source),
+        name=name_of(source),
         source=source,
         open=partial(io.FileIO, path),
-        date=_day_of(status.st_mtime),
+        date=day_of(status.st_mtime),
         stamp=f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}",
         size=status.st_size,
         fault=path_fault(source),
@@ -46,7 +46,7 @@ def from_file(path: str, status: os.stat_result) -> Submission:
 
 def refused(path: str, fault: Fault) -> Submission:
     """A file or folder that cannot be taken. It gets a failed receipt, and the rest go on."""
-    return Submission(_name_of(source_of(path)), source_of(path), fault=fault)
+    return Submission(name_of(source_of(path)), source_of(path), fault=fault)
 
 
 def path_fault(source: str) -> Fault | None:
@@ -55,23 +55,19 @@ def path_fault(source: str) -> Fault | None:
     return Fault("long_path", f"Its path has over {_LONGEST_PATH:,} bytes. Move or rename it.")
 
 
-def _name_of(source: str) -> str:
+def name_of(source: str, separator: str = os.sep) -> str:
     """A file system allows names that a document may not have."""
-    name = source.rpartition(os.sep)[2]
+    name = source.rpartition(separator)[2]
     if len(name.encode()) > _LONGEST_NAME:
         name = name[-200:]
     return name if name.strip() else f'"{name}"'
 
 
-def _day_of(moment: float) -> str | None:
+def day_of(moment: float) -> str | None:
     try:
         return datetime.date.fromtimestamp(max(moment, 0)).isoformat()
     except (OverflowError, OSError, ValueError):  # after the year 9999
         return None
-
-
-def prefix_of(folder: str) -> str:
-    return folder.rstrip(os.sep) + os.sep
 
 
 def source_of(path: str | Path) -> str:

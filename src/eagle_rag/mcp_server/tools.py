@@ -58,7 +58,7 @@ def ask(
     pieces = rag.stream(question, scope=scope, history=history or (), **limits)
     if (answer := next((piece for piece in pieces if isinstance(piece, Answer)), None)) is None:
         return {}  # the caller has gone
-    shown = ("number", "document_id", "name", "page", "lines", "section", "quote")
+    shown = ("number", "document_id", "name", "page", "lines", "section", "url", "quote")
     cited = call.fit(pick(citation, *shown) for citation in answer.citations)
     closest = call.fit(pick(hit, *shown[1:-1], "text") for hit in answer.closest)
     return {

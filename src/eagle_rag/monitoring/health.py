@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from eagle_rag.access.rights import Access, Role
-from eagle_rag.catalog.folders import SyncedFolder
+from eagle_rag.catalog.sources import SyncedFolder
 from eagle_rag.errors import EagleError, Unavailable
 from eagle_rag.tasks.failure import Probes
 
@@ -32,6 +32,7 @@ _FIXES = {
     "knowhere": "Check that the server in knowhere.base_url runs, and knowhere.api_key.",
     "index_contents": "It is rebuilt by itself. If this lasts, run `eagle-rag verify --repair`.",
     "sign_in": "Check sign_in.issuer. Until then, open sessions and keys still work.",
+    "sources": "`eagle-rag sources list` shows why. Until then, its documents stay as they are.",
     "plugins": "Install the plugin, or take it out of plugins.enabled.",
 }
 

@@ -111,5 +111,9 @@ class Hooks:
         """Offer functions as MCP tools. A parameter `rag` gets the caller's EagleRAG."""
 
     @_hookspec
+    def source_kinds(self, options: Options) -> Mapping[str, Any] | None:
+        """Offer subclasses of `eagle_rag.sources.kind.Source`, by their addresses' schemes."""
+
+    @_hookspec
     def celery_modules(self) -> Sequence[str] | None:
         """Name modules that each Celery worker imports."""

@@ -1,1 +1,1 @@
-"""Where documents come from: listing folders, fetching URLs, and keeping a base in step."""
+"""Where documents come from: each kind of source, and the one engine that syncs them."""

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from eagle_rag.access.rights import Access
-from eagle_rag.catalog.folders import unseen_by
+from eagle_rag.catalog.unseen import unseen_by
 from eagle_rag.config import Settings
 from eagle_rag.db import Database
 from eagle_rag.errors import BadRequest, Forbidden

@@ -6,15 +6,16 @@ A document's source is its resolved path, so the names by which a folder was rea
 import os
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from eagle_rag.access.rights import Access
-from eagle_rag.catalog import bases, folders
-from eagle_rag.catalog.folders import SyncState
+from eagle_rag.catalog import bases, sources
 from eagle_rag.catalog.holdings import Holdings, Stored
+from eagle_rag.catalog.paths import prefix_of
+from eagle_rag.catalog.sources import SourceRow
 from eagle_rag.db import Database
-from eagle_rag.ingest.sources import prefix_of, source_of
+from eagle_rag.ingest.sources import source_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +37,7 @@ def as_named(path: str | os.PathLike[str]) -> Path:
     return given.absolute()
 
 
-def forerunners(states: Mapping[str, SyncState], name: str) -> dict[str, SyncState]:
+def forerunners(states: Mapping[str, SourceRow], name: str) -> dict[str, SourceRow]:
     """The folders to which `name` led, unless another of their names still leads to them."""
     return {
         old: state
@@ -53,7 +54,7 @@ def from_disk(held: Holdings, old: str) -> dict[str, Stored]:
 
 def trace(held: Holdings, name: str, folder: str, files: Collection[str]) -> Route:
     """`files` are the sources that are about to be ingested."""
-    if not (before := held.base and forerunners(folders.states_of(held.db, held.base.id), name)):
+    if not (before := forerunners(sources.of_base(held.db, held.base), name)):
         return Route(name, folder, (), {})
     free = set(files) - held.under(prefix_of(folder)).keys()
     moves, stranded = [], dict[str, list[Stored]]()
@@ -71,17 +72,31 @@ def trace(held: Holdings, name: str, folder: str, files: Collection[str]) -> Rou
 def follow(db: Database, access: Access, base: bases.Base, route: Route) -> None:
     """Move the documents, and record the name. What a sync recorded is left to that sync."""
     if route.moves:
-        folders.move(db, access, route.folder, route.moves)
-    states = folders.states_of(db, base.id)
-    before = (states[old].readers for old in (route.folder, *route.stranded) if old in states)
-    if readers := next(filter(None, before), None):
-        folders.share(db, access, base, route.folder, readers, to_all=False)
-    vacated = {old for old, rows in route.stranded.items() if not rows}
-    news: dict[str, SyncState | None]
-    news = {old: None for old, state in states.items() if old in vacated and not state.synced}
-    state = states.get(route.folder, SyncState(synced=False))
-    linked = os.path.normpath(route.name) != route.folder
-    if (linked or state.names) and not state.synced and route.name not in state.names:
-        news[route.folder] = replace(state, names=[*state.names, route.name])
-    if news:
-        folders.record(db, base, news)
+        sources.move(db, access, route.folder, route.moves)
+    states = sources.of_base(db, base)
+    state = states.get(route.folder, SourceRow())
+    former = [states[old] for old in route.stranded if old in states]
+    is_linked = os.path.normpath(route.name) != route.folder or state.names
+    is_new_name = is_linked and not state.synced and route.name not in state.names
+    if not (former or is_new_name):
+        return
+    with db.exclusive() as conn:
+        if readers := next((row.readers for row in (state, *former) if row.readers), None):
+            sources.share(conn, access, base, route.folder, readers, to_all=False)
+        for row in former:
+            if not (row.synced or route.stranded[row.address]):
+                sources.forget(conn, row)
+        if is_new_name:
+            sources.record(conn, base, route.folder, names=[*state.names, route.name])
+
+
+def as_if_moved(held: Holdings, former: Collection[str], new: str) -> dict[str, Stored]:
+    """The documents of the former folders, by the sources that they will have in the new one."""
+    known, moved = held.under(prefix_of(new)) if former else {}, {}
+    for old in former:
+        for source, row in from_disk(held, old).items():
+            if source not in known:
+                there = prefix_of(new) + source.removeprefix(prefix_of(old))
+                taken = there in known or there in moved
+                moved[source if taken else there] = row  # no file has the old source
+    return moved

@@ -1,289 +1,234 @@
-"""Keep a knowledge base in sync with a folder.
-
-The scan runs in the calling process, as workers may not see the folder. What it finds becomes
-ordinary jobs, and a sync that was killed is simply run again.
-"""
+"""The Python API for sources: sync one, and list, run, pause and remove those that are known."""
 
 import os
-import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
+from eagle_rag.access import audit
 from eagle_rag.access import readers as rights
-from eagle_rag.access.rights import Access
-from eagle_rag.catalog import bases, folders, versions
-from eagle_rag.catalog.accept import receipt
+from eagle_rag.access.rights import Access, Role
+from eagle_rag.catalog import bases, sources
 from eagle_rag.catalog.documents import Documents
-from eagle_rag.catalog.facets import checked_tags
-from eagle_rag.catalog.folders import SyncedFolder, SyncState
-from eagle_rag.catalog.holdings import Holdings, Stored
-from eagle_rag.config import Settings
-from eagle_rag.errors import BadRequest, Conflict, EagleError, Forbidden, Unavailable
+from eagle_rag.catalog.jobs import Follow, Job
+from eagle_rag.catalog.sources import SourceRow
+from eagle_rag.db import Exclusive
+from eagle_rag.errors import Conflict, Forbidden, NotFound
 from eagle_rag.ingest import waiting
-from eagle_rag.ingest.sources import prefix_of, source_of
-from eagle_rag.ingest.submit import Submitter, checked
-from eagle_rag.records import Fault, Receipt, Status
-from eagle_rag.sources import allowed, changes, links, preview
-from eagle_rag.sources.folder import watching
-from eagle_rag.sources.folder.scan import Folder, Scan
+from eagle_rag.records import Listing
+from eagle_rag.sources.changes import Change
+from eagle_rag.sources.engine import Place
 from eagle_rag.sources.folder.sieve import LeftOut
-from eagle_rag.sources.folder.walker import Check, is_blank, is_empty
-from eagle_rag.sources.gathering import Gathered, gather
+from eagle_rag.sources.requests import Request, may_change
+from eagle_rag.sources.schedule import Scheduler
+from eagle_rag.sources.survey import batched
+from eagle_rag.tasks.queries import find, matching
+from eagle_rag.tasks.state import UNFINISHED
 
-Action = Literal["added", "changed", "emptied", "renamed", "removed", "unchanged", "skipped"]
-
-
-@dataclass(frozen=True, slots=True)
-class Change:
-    action: Action
-    source: str
-    document_id: str | None = None
-    status: Status | None = None  # None in a dry run, and if it was emptied, removed or skipped
-    error: Fault | None = None
-    renamed_from: str | None = None
-    waiting_for: str | None = None  # the outage that holds it up
+State = Literal["new", "ok", "running", "failing", "stale", "paused"]
 
 
 @dataclass(frozen=True, slots=True)
 class Synced:
-    folder: str
+    folder: str  # or another source's address
     kb_name: str
     changes: Sequence[Change]  # an unchanged file is here only if it has an error
     unchanged: int
     dry_run: bool = False
     left_out: Sequence[LeftOut] = ()
-
-
-class Folders:
-    def __init__(
-        self,
-        settings: Settings,
-        submitter: Submitter,
-        documents: Documents,
-        access: Access,
-        start_jobs: Callable[[], None],
-    ) -> None:
-        self._settings, self._submitter, self._documents = settings, submitter, documents
-        self._db, self._access, self._start = submitter.ledger.db, access, start_jobs
-
-    def list(self) -> Sequence[SyncedFolder]:
-        return folders.last_syncs(self._db, self._access)
-
-    def path_check(self) -> Callable[[str], Path]:
-        """For remote callers: resolves the paths on the server that they name, or refuses them."""
-        return allowed.path_check(self._settings, self._db, self._access)
-
-    def gather(
-        self, *places: str | os.PathLike[str], kb_name: str, remote: bool = False
-    ) -> Gathered:
-        """What these files, folders and URLs hold. A `remote` caller's must be allowed paths."""
-        home, held = self._settings.home, self._held(kb_name)
-        if not remote:
-            return gather(places, home, held)
-        paths = [Path(place).absolute() for place in places]  # so that none is read as a URL
-        found = gather(paths, home, held, self.path_check())
-        for item in found.items:  # one link to a path that is refused refuses them all
-            if item.fault and item.fault.code == Forbidden.code:
-                raise Forbidden(item.fault.message)
-        return found
-
-    def preview(
-        self, paths: Mapping[str, int | None], ignore_files: Mapping[str, bytes], kb_name: str
-    ) -> Sequence[LeftOut]:
-        """What a walk would leave out of a folder that is on the caller's machine."""
-        return preview.left_out(self._held(kb_name), paths, ignore_files)
-
-    def follow(self, base: bases.Base, routes: Sequence[links.Route]) -> None:
-        """Let a repointed link take its documents along, so that its new files replace them."""
-        self._access.require("write", base.name)
-        for route in routes:
-            links.follow(self._db, self._access, base, route)
-
-    def sync(
-        self,
-        path: str | os.PathLike[str],
-        *,
-        kb_name: str = bases.DEFAULT,
-        ignore: Sequence[str] = (),
-        tags: Sequence[str] = (),
-        readers: Sequence[str] | None = None,
-        dry_run: bool = False,
-        allow_empty: bool = False,
-        confirm: bool = False,
-        create_kb: bool = True,
-        settle: float = 1,
-        check_link: Check | None = None,
-        wait: waiting.Wait = "complete",
-        on_progress: Callable[[waiting.Progress], None] | None = None,
-    ) -> Synced:
-        """Add, replace, rename and remove documents, as the folder's files were.
-
-        A file is taken once it has not changed for `settle` seconds. A folder that is missing or
-        empty is refused, unless `allow_empty` confirms that its documents are to go. `confirm`
-        allows every removal that needs confirming: of most of the documents, of an unmounted
-        share's, and of ignored files'. `check_link` may raise Forbidden for a path, which is then
-        not read. `readers` are remembered, and when they change, all its documents get them.
-        """
-        self._access.require("write", kb_name)
-        wanted = None if readers is None else rights.stored(rights.checked(readers))
-        rights.require_among(self._access, kb_name, wanted)
-        if isinstance(ignore, str):
-            raise BadRequest("ignore must be a list of patterns.")
-        named, began, settings = links.as_named(path), time.time(), self._settings
-        root, home = Path(os.path.realpath(named)), settings.home.resolve()
-        folder = Folder(root, home, ignore, check_link, allow_empty, confirm)
-        base = (held := self._held(kb_name)).base
-        past = _recall(held, folder.name, named)
-        known, before = past.documents, replace(past.state or SyncState(), synced=True)
-        if base and not folders.is_open_to(self._db, self._access, base, folder.name, before):
-            raise Forbidden("This folder feeds documents that you cannot see.")
-        there = os.path.isdir(root)  # noqa: PTH112 (Path.is_dir may raise)
-        if not (there or past.state or any(row.sync_root for row in known.values())):
-            raise BadRequest(f"There is no folder {folder.name}.")
-        look = partial(folder.scan, known, before.mounts)
-        try:
-            found, plan = changes.settled_plan(
-                folder.name, look, known, checked_tags(tags), settle, settings.parsing
-            )
-            if not confirm:
-                changes.refuse_mass_removal(folder.name, found, plan, known)
-        except Conflict as error:
-            if base and not dry_run:
-                synced = {name: s for name, s in past.forerunners.items() if s.synced}
-                failed = (synced or {folder.name: before}).items()
-                states = {name: replace(s, error=str(error), failed_at=began) for name, s in failed}
-                folders.record(self._db, base, states)
-            raise
-        rows = [Change("removed", row.source, row.id) for row in plan.removed]
-        rows += [Change("skipped", source, error=why) for source, why in found.skipped.items()]
-        same, left_out = len(plan.unchanged) + len(plan.touched), _left_out(found, plan)
-        if dry_run:
-            foreseen = [*_foreseen(plan, known), *rows]
-            return Synced(folder.name, kb_name, foreseen, same, True, left_out)
-
-        base = base or bases.ensure(self._db, self._access, kb_name, create_kb)
-        if wait != "none":
-            self._start()
-        self._move(folder.name, plan, known)
-        had = next(filter(None, (s.readers for s in (before, *past.forerunners.values()))), None)
-        if (kept := had if readers is None else wanted) != before.readers or kept != had:
-            folders.share(self._db, self._access, base, folder.name, kept, to_all=kept != had)
-        receipts = self._apply(base, plan)
-        names = sorted({source_of(named), *before.names})
-        state = SyncState(len(found.files), began, found.mounts, names) if there else None
-        folders.record(self._db, base, dict.fromkeys(past.forerunners) | {folder.name: state})
-        receipts = waiting.settled(self._db, self._documents, receipts, wait, on_progress)
-        done = [*_made(plan, receipts), *rows]
-        textless = {r.source for r in receipts if is_empty(r.error)} - {c.source for c in done}
-        left_out += [LeftOut(source, "empty") for source in sorted(textless)]
-        return Synced(folder.name, kb_name, done, same, False, left_out)
-
-    def watch(
-        self,
-        path: str | os.PathLike[str],
-        *,
-        kb_name: str = bases.DEFAULT,
-        rescan: float = 300,
-        stop: threading.Event | None = None,
-        **options: Any,
-    ) -> Iterator[Synced | EagleError]:
-        """Sync now, after each change, and every `rescan` seconds, as shares miss events.
-
-        Takes the options of `sync`, but for `confirm`. A folder or a server that is away, or a
-        removal that needs confirming, yields its error. Once the knowledge base is deleted, the
-        watch raises NotFound.
-        """
-        if options.get("confirm"):
-            raise BadRequest("A watch cannot confirm removals that nobody has seen. Sync once.")
-        named, home = links.as_named(path), self._settings.home.resolve()
-        options.setdefault("wait", "none")
-        self._start()
-        base = None
-        for _ in watching.occasions(named, home, rescan, stop or threading.Event()):
-            try:
-                if base := base or bases.find(self._db, self._access, kb_name):
-                    bases.require_alive(self._db, base)  # by its id: a new one may have its name
-                    options["create_kb"] = False
-                done = self.sync(named, kb_name=kb_name, **options)
-                base = base or bases.find(self._db, self._access, kb_name)
-                options["create_kb"] = False
-                yield done
-            except (Conflict, Unavailable) as error:
-                yield error
-
-    def _held(self, kb_name: str) -> Holdings:
-        return Holdings(self._db, self._access, bases.find(self._db, self._access, kb_name))
-
-    def _move(self, folder: str, plan: changes.SyncPlan, known: Mapping[str, Stored]) -> None:
-        """Give documents their new paths: a renamed file's, or that in a link's new folder."""
-        arriving = {item.source for item in plan.arriving}
-        ours = {s: row for s, row in known.items() if row.sync_root or s in arriving}
-        moves = {row.id: (row, s) for s, row in ours.items() if s != row.source}
-        moves |= {old.id: (old, item.source or "") for old, item in plan.renamed}
-        for row in plan.removed:
-            moves.pop(row.id, None)
-        if moves:
-            folders.move(self._db, self._access, folder, moves.values())
-
-    def _apply(self, base: bases.Base, plan: changes.SyncPlan) -> Sequence[Receipt]:
-        """Removals go last, so that bytes which only moved are still there to be shared."""
-        # A job that skipped a part has succeeded and cannot run again, so the bytes must seem new.
-        if in_part := [row.latest_id for row in plan.retried if row.latest.problems]:
-            with self._db.exclusive() as conn:
-                versions.forget_hashes(conn, in_part)
-        taken = self._submitter.submit(base, checked([*plan.arriving, *plan.touched]))
-        if plan.removed:
-            self._documents.delete([row.id for row in plan.removed])
-        unready = (row for row in plan.unchanged if row.latest.status != "ready")
-        return taken + [receipt(base, r, r.latest, True) for r in unready if not r.latest.is_empty]
+    incomplete: str | None = None  # why nothing could be deleted
+    source_id: str | None = None
+    readers: Sequence[str] | None = None
+    reshared: int = 0  # documents that got them in place of their own
 
 
 @dataclass(frozen=True, slots=True)
-class _Past:
-    """What earlier syncs left."""
-
-    documents: dict[str, Stored]  # by the source that each has, or will have, in this folder
-    state: SyncState | None
-    forerunners: dict[str, SyncState]  # the folders to which the same path led
-
-
-def _recall(held: Holdings, folder: str, named: Path) -> _Past:
-    states = folders.states_of(held.db, held.base.id) if held.base else {}
-    known = held.under(prefix_of(folder))
-    for old in (forerunners := links.forerunners(states, source_of(named))):
-        known |= changes.as_if_moved(links.from_disk(held, old), old, folder, known)
-    return _Past(known, states.get(folder), forerunners)
-
-
-def _made(plan: changes.SyncPlan, receipts: Sequence[Receipt]) -> Iterator[Change]:
-    actions: dict[str | None, Action] = {item.source: "added" for item in plan.added}
-    actions |= {item.source: "changed" for item in plan.changed}
-    actions |= {item.source: "renamed" for _, item in plan.renamed}
-    origins = {item.source: old.source for old, item in plan.renamed}
-    for r in receipts:
-        action = actions.get(r.source, "unchanged")
-        if is_empty(r.error):
-            if action == "changed":  # any other had no text before, and counts as left out
-                yield Change("emptied", r.source, r.document_id)
-        elif action != "unchanged" or r.error or r.waiting_for:
-            outcome = (r.status, r.error, origins.get(r.source), r.waiting_for)
-            yield Change(action, r.source, r.document_id, *outcome)
+class KnownSource:
+    source_id: str
+    address: str
+    kb_name: str
+    state: State
+    files: int
+    last_good_at: float | None
+    error: str | None
+    failed_at: float | None
+    problems: Sequence[str]  # some of the items that its last run could not take
+    readers: Sequence[str] | None
+    every: float | None
+    due_at: float | None
+    job_id: str | None
+    saved_by: str | None = None  # this and the rest only if it was saved
+    secret: str | None = None  # where it is kept
+    tags: Sequence[str] = ()
+    ignore: Sequence[str] = ()
+    options: Mapping[str, str] = field(default_factory=dict)
+    link: str | None = None
 
 
-def _left_out(found: Scan, plan: changes.SyncPlan) -> list[LeftOut]:
-    emptied = [LeftOut(row.source, "empty") for row in plan.unchanged if row.latest.is_empty]
-    return [*found.left_out.values(), *emptied]
+class Sources:
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        documents: Documents,
+        access: Access,
+        start_jobs: Callable[[], None],
+        follow: Follow,
+    ) -> None:
+        self._scheduler, self._engine, self._db = scheduler, scheduler.engine, scheduler.ledger.db
+        self._documents, self._access = documents, access
+        self._start, self._follow = start_jobs, follow
 
+    def sync(
+        self,
+        address: Place,
+        *,
+        kb_name: str = bases.DEFAULT,
+        wait: waiting.Wait = "complete",
+        on_progress: Callable[[waiting.Progress], None] | None = None,
+        **said: Any,
+    ) -> Synced:
+        """Add, replace, rename and remove documents as the source's items were, in this process.
 
-def _foreseen(plan: changes.SyncPlan, known: dict[str, Stored]) -> Iterator[Change]:
-    for item in plan.added:
-        yield Change("added", item.source or "")
-    for item in plan.changed:
-        action: Action = "emptied" if is_blank(item) else "changed"
-        yield Change(action, item.source or "", known[item.source or ""].id)
-    for old, item in plan.renamed:
-        yield Change("renamed", item.source or "", old.id, renamed_from=old.source)
+        It takes the fields of `Request`. With `save` or `every`, a run that succeeds is remembered.
+        """
+        target = self._engine.target(self._access, address, kb_name, Request(**said))
+        request = target.request
+        saves = (request.save or request.every is not None) and not request.dry_run
+        if saves:  # so that a secret which cannot be stored is refused before the work
+            request.to_save(target.place, self._access, self._engine.settings)
+        if wait != "none" and not request.dry_run:
+            self._start()
+        report = self._engine.run(target)
+        if saves:
+            self._engine.save(target)
+        receipts = report.receipts()
+        if not request.dry_run:
+            receipts = waiting.settled(self._db, self._documents, receipts, wait, on_progress)
+        states = sources.of_base(self._db, bases.find(self._db, self._access, kb_name))
+        return Synced(
+            target.address,
+            kb_name,
+            report.settled(receipts),
+            report.counts["unchanged"],
+            request.dry_run,
+            report.left_out,
+            report.incomplete,
+            states.get(target.address, SourceRow()).id or None,
+            report.readers,
+            report.reshared,
+        )
+
+    def add(self, address: Place, *, kb_name: str = bases.DEFAULT, **said: Any) -> KnownSource:
+        """Save a source, or change a saved one, and queue a job that runs it."""
+        request = replace(Request(**said), save=True)
+        target = self._engine.target(self._access, address, kb_name, request)
+        row, readers = self._engine.save(target), target.request.readers
+        with self._db.exclusive() as conn:
+            if readers and (wanted := rights.stored(readers)) != row.readers:
+                base = bases.by_id(conn, row.kb_id)
+                sources.share(conn, self._access, base, row.address, wanted, to_all=True)
+            self._stop_job(conn, row)
+            self._scheduler.enqueue(
+                conn, row, confirm=request.confirm, allow_empty=request.allow_empty
+            )
+        return self.get(row.id)
+
+    def list(self, *, limit: int | None = None, offset: int = 0) -> Listing[KnownSource]:
+        found = sources.shown_to(self._db, self._access)
+        return Listing([self._known(*pair) for pair in found[offset:][:limit]], len(found))
+
+    def get(self, source_id: str) -> KnownSource:
+        """Here and below, an address will do for an id."""
+        return self._known(*self._find(source_id))
+
+    def run(
+        self, source_id: str, *, confirm: bool = False, allow_empty: bool = False, wait: bool = True
+    ) -> Job:
+        """Run a saved source as a job, or join the one that is under way."""
+        _, row = self._find(source_id, "write")
+        if not row.saved:
+            raise Conflict("This source was not saved. Sync it again, with --save or --every.")
+        with self._db.exclusive() as conn:
+            (row,) = sources.every(conn, id=row.id) or [row]
+            job_id = self._scheduler.enqueue(conn, row, confirm=confirm, allow_empty=allow_empty)
+        return self._follow(job_id, wait, None)
+
+    def pause(self, source_id: str) -> KnownSource:
+        """Stop its schedule and its job. Its documents stay."""
+        return self._set_paused(source_id, True)
+
+    def resume(self, source_id: str) -> KnownSource:
+        return self._set_paused(source_id, False)
+
+    def remove(self, source_id: str, *, delete_documents: bool = False) -> int:
+        """Forget a source, and its secret. Returns how many documents it had."""
+        base, row = self._find(source_id, "write")
+        if row.saved and not (
+            may_change(row.saved, self._access) or self._access.has("admin", base.name)
+        ):
+            raise Forbidden(
+                "Someone else has saved this source. Only they, or an admin, may remove it."
+            )
+        with self._db.exclusive() as conn:
+            self._stop_job(conn, row)
+            sources.forget(conn, row)
+            ids = sources.release(conn, row)
+            audit.record(
+                conn, self._access.caller, audit.Event("deleted", "source", row.id, base.id)
+            )
+        for some in batched(ids if delete_documents else (), 2000):
+            self._documents.delete(some)
+        return len(ids)
+
+    def _set_paused(self, source_id: str, paused: bool) -> KnownSource:
+        base, row = self._find(source_id, "write")
+        with self._db.exclusive() as conn:
+            # From now on, so that a long pause does not count as staleness.
+            saved = row.saved and {**row.saved, "at": time.time()}
+            sources.amend(conn, row.id, paused=paused, saved=saved)
+            if paused:
+                self._stop_job(conn, row)
+            what = {"what": ["paused" if paused else "resumed"]}
+            audit.record(
+                conn, self._access.caller, audit.Event("changed", "source", row.id, base.id, what)
+            )
+        return self.get(row.id)
+
+    def _stop_job(self, conn: Exclusive, row: SourceRow) -> None:
+        theirs = matching(job_id=row.job_id or "")
+        self._scheduler.ledger.abort(
+            conn, theirs, "cancelled", "Its source was changed or removed."
+        )
+
+    def _find(self, given: str, role: Role = "read") -> tuple[bases.Base, SourceRow]:
+        self._access.require(role)
+        names = {given, given.rstrip("/"), os.path.realpath(given)} if "\0" not in given else set()
+        shown = sources.shown_to(self._db, self._access)
+        found = [(base, row) for base, row in shown if given == row.id or row.address in names]
+        if not found:
+            raise NotFound("There is no such source. `eagle-rag sources list` shows them.")
+        if found[1:]:
+            raise Conflict("Several knowledge bases sync this address. Give the source's id.")
+        self._access.require(role, found[0][0].name)
+        return found[0]
+
+    def _known(self, base: bases.Base, row: SourceRow) -> KnownSource:
+        under_way = matching(job_id=row.job_id or "", states=UNFINISHED, parked_on=None)
+        states: dict[State, object] = {
+            "paused": row.paused,
+            "failing": row.error,
+            "stale": row.is_stale(time.time()),
+            "running": row.job_id and find(self._db, under_way),
+            "ok": row.last_good_at,
+        }
+        state: State = next((name for name, holds in states.items() if holds), "new")
+        past = (row.files, row.last_good_at, row.error, row.failed_at, row.problems, row.readers)
+        plan = (row.every, None if row.paused else row.due_at, row.job_id)
+        known = KnownSource(row.id, row.address, base.name, state, *past, *plan)
+        if not (saved := row.saved):
+            return known
+        ways = {"secret": "stored", "secret_env": "in a variable", "secret_file": "in a file"}
+        secret = next((said for way, said in ways.items() if saved[way]), None)
+        given = {name: saved[name] for name in ("tags", "ignore", "options", "link") if saved[name]}
+        return replace(known, saved_by=saved["by"]["name"], secret=secret, **given)

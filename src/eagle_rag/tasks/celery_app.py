@@ -108,7 +108,7 @@ def _presence() -> Presence:
 def _sweep() -> None:
     log.info("serving %s", ", ".join(os.environ[_ABOUT].split()[1:]))
     _wired.runner.start()
-    _sweeper.start(_leaving, [*_sweeper.chores, _presence().renew])
+    _sweeper.start(_leaving, [*_sweeper.chores, _wired.scheduler, _presence().renew])
 
 
 def _hand_back() -> None:

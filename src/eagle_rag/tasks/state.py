@@ -63,6 +63,9 @@ class Step:
     batch_weight: int = 0  # light jobs run together, up to this weight in all
     max_retries: int | None = None  # if set, these two override the celery settings
     retry_backoff: float | None = None
+    # It mostly waits for another server, and cannot be sliced. So it gets a thread of its own, and
+    # `celery.time_limit` counts from its last `Work.check`.
+    runs_aside: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -32,6 +32,7 @@ class Work:
     complete: Transition
     fail: Callable[[Lease, Exception], None]
     halt: threading.Event = field(default_factory=threading.Event)
+    checked: threading.Event = field(default_factory=threading.Event)
 
     @property
     def db(self) -> Database:
@@ -51,6 +52,7 @@ class Work:
 
     def check(self) -> None:
         """Call between pieces of long work, so that a stop or a cancel takes effect soon."""
+        self.checked.set()
         if self.halt.is_set():
             raise Interrupted
 
@@ -81,8 +83,15 @@ class Executor:
 
     def run(self, leases: Sequence[Lease]) -> None:
         function, then = self._steps[leases[0].step]
-        work, ended = Work(self.ledger, leases, then, self._fail_one), threading.Event()
+        work = Work(self.ledger, leases, then, self._fail_one)
         self._running[id(work)] = work
+        if self.ledger.steps[leases[0].step].runs_aside:
+            threading.Thread(target=self._run, args=(function, work), daemon=True).start()
+        else:
+            self._run(function, work)
+
+    def _run(self, function: Callable[[Work], None], work: Work) -> None:
+        leases, ended = work.leases, threading.Event()
         threading.Thread(target=self._heartbeat, args=(work, ended), daemon=True).start()
         try:
             with telemetry.shared_span(leases[0].step, [lease.trace for lease in leases]):
@@ -142,6 +151,9 @@ class Executor:
         # A step that hangs loses its heartbeat, and so its job.
         deadline = time.monotonic() + self.ledger.settings.time_limit
         while not ended.wait(self.ledger.settings.lease / 4) and time.monotonic() < deadline:
+            if work.checked.is_set() and self.ledger.steps[work.leases[0].step].runs_aside:
+                work.checked.clear()
+                deadline = time.monotonic() + self.ledger.settings.time_limit
             with suppress(Unavailable):
                 if not self.ledger.renew(work.leases):
                     work.halt.set()

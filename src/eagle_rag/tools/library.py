@@ -114,7 +114,7 @@ class Library:
 
 def as_hit(of: Document | Hit, row: Chunk | ChunkRow | None = None) -> Hit:
     """A chunk of a document as a search would give it; with no chunk, the document as a whole."""
-    own = pick(of, "document_id", "name", "source", "kb_name", "title", "subject", "period")
+    own = pick(of, "document_id", "name", "source", "kb_name", "title", "subject", "period", "url")
     if row is None:
         return Hit(**own, page=None, section="", text="", score=0)
     lines = row.lines and (row.lines[0], row.lines[1])

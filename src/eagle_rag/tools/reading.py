@@ -52,7 +52,7 @@ def search(
     asked = scope_of(kb_name, kb_names, folder, formats, tags, where)
     found = library.find(query, top_k, library.within(asked, documents, kb_name), order)
     shown: tuple[str, ...] = ("document_id", "name", "source", "chunk_id", "page", "lines")
-    shown += ("section", "text", "score", "subject", "period", "matched")
+    shown += ("section", "text", "score", "subject", "period", "matched", "url")
     shown += ("date",) * (order == "newest")
     hits = library.fit(
         Quotable(hit, pick(hit, *shown) | {"picture": hit.chunk_id * (hit.kind == "picture")})

@@ -14,7 +14,6 @@ from eagle_rag.access.people import FIRST_ISSUER
 from eagle_rag.catalog import bases, kinds, notifications
 from eagle_rag.catalog.chunks import CONTENT_ID
 from eagle_rag.catalog.contents import LIVE, live
-from eagle_rag.catalog.folders import of_syncs
 from eagle_rag.db import Condition, Database, schema
 from eagle_rag.db.schema import chunks, contents, jobs, knowledge_bases
 from eagle_rag.errors import NotFound, Unavailable
@@ -51,6 +50,7 @@ TABLES: Mapping[sa.Table, Condition] = {
     jobs: _JOBS,
     schema.job_log: schema.job_log.c.job_id.in_(_JOB_IDS),
     schema.dead_letters: schema.dead_letters.c.job_id.in_(_JOB_IDS),
+    schema.sources: sa.true(),
     schema.audiences: sa.true(),
     schema.conversations: sa.true(),
     schema.turns: sa.true(),
@@ -59,7 +59,7 @@ TABLES: Mapping[sa.Table, Condition] = {
     schema.people: sa.true(),
     schema.usage: sa.true(),
     schema.audit: sa.true(),
-    schema.facts: of_syncs() | (schema.facts.c.name == FIRST_ISSUER),
+    schema.facts: schema.facts.c.name == FIRST_ISSUER,
 }
 
 

@@ -7,7 +7,7 @@ from typing import Any, get_args
 
 from eagle_rag.access import audit, keys
 from eagle_rag.access.rights import Access
-from eagle_rag.catalog import bases, folders, kinds
+from eagle_rag.catalog import bases, kinds, sources
 from eagle_rag.catalog.contents import DELETED
 from eagle_rag.catalog.jobs import Follow, Job, Report
 from eagle_rag.db import Exclusive
@@ -104,8 +104,10 @@ class KnowledgeBases:
         with self._db.exclusive() as conn:
             self._record(conn, "deleted", base)
             bases.hide(conn, base.id)
-            folders.forget_all(conn, base.id)
-            rebuilds = matching(kinds.REBUILD, kinds.REREAD, kinds.REINDEX, kb_id=base.id)
+            sources.forget_all(conn, base.id)
+            rebuilds = matching(
+                kinds.REBUILD, kinds.REREAD, kinds.REINDEX, kinds.SYNC, kb_id=base.id
+            )
             self._ledger.abort(conn, rebuilds, DELETED, "Its knowledge base was deleted.")
             job_id = self._ledger.add_once(conn, NewJob(kinds.DELETE, base.id))
             changed = self._keyed and name != bases.DEFAULT and keys.forget_base(conn, name)

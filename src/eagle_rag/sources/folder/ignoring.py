@@ -11,7 +11,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self
 
-from eagle_rag.ingest.sources import prefix_of, source_of
+from eagle_rag.catalog.paths import prefix_of
+from eagle_rag.ingest.sources import source_of
 from eagle_rag.sources.folder.ignore_files import EXCLUDE, GIT_FILE, OUR_FILE, Reader, from_disk
 from eagle_rag.sources.folder.patterns import Patterns, as_git, widely, with_plain_brackets
 

@@ -22,6 +22,7 @@ Reason = Literal[
     "link_to_hidden",
     "dangling_link",
     "not_a_file",
+    "robots",  # a site asks that it not be read
     "former_target",  # where the link that was named led before
 ]
 KEPT_OUT = ("ignored", "link_to_hidden")  # the file is there, and may have a document from before

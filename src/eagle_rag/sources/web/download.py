@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 _REDIRECTS = 10
 _PASSING = (408, 425, 429)
-_HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Eagle-RAG)", "Accept-Encoding": "gzip"}
+HEADERS = {"User-Agent": "Mozilla/5.0 (compatible; Eagle-RAG)", "Accept-Encoding": "gzip"}
 _SUFFIXES = {
     "text/html": ".html",
     "application/xhtml+xml": ".html",
@@ -65,18 +65,16 @@ def download(
     except (httpx.InvalidURL, UnicodeError):
         raise Fatal("bad_url", "The URL, or one that it leads to, is not valid.") from None
     except httpx.HTTPError as error:
-        raise _explained(error) from None
+        raise explained(error) from None
     content_type, private = response.headers.get("Content-Type", ""), response.extensions["private"]
-    return Download(str(response.url), private, content_type, _file_name(name, response.headers))
+    return Download(str(response.url), private, content_type, file_name(name, response.headers))
 
 
 def client(allow_private: Sequence[str]) -> httpx.AsyncClient:
     """It ignores proxy variables and .netrc: a proxy would resolve names past the guard."""
     transport = GuardedTransport(allow_private)
     timeout = httpx.Timeout(60, connect=10)
-    return httpx.AsyncClient(
-        transport=transport, headers=_HEADERS, timeout=timeout, trust_env=False
-    )
+    return httpx.AsyncClient(transport=transport, headers=HEADERS, timeout=timeout, trust_env=False)
 
 
 async def receive(
@@ -113,12 +111,23 @@ def run(work: Coroutine[Any, Any, T], halt: threading.Event) -> T:
     return asyncio.run(watched())
 
 
+def is_passing(response: httpx.Response) -> bool:
+    return response.is_server_error or response.status_code in _PASSING
+
+
+def check_packing(response: httpx.Response) -> None:
+    """httpx unpacks each piece whole, which only one layer of gzip bounds, a thousandfold."""
+    layers = response.headers.get_list("Content-Encoding", split_commas=True)
+    if len(layers) > 1 or {layer.lower() for layer in layers} & {"br", "zstd"}:
+        raise BadFile("unsupported", "The site compressed its reply in a way that was not asked.")
+
+
 def _check_status(response: httpx.Response) -> None:
     status = response.status_code
     if response.is_success:
         return
     said = f"{response.url.host} answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
-    if response.is_server_error or status in _PASSING:
+    if is_passing(response):
         raise FetchFailed(f"{said}.")
     barred = status in (401, 403, 407)
     advice = "Save the page from your browser, and send the file." if barred else "Check the URL."
@@ -126,10 +135,7 @@ def _check_status(response: httpx.Response) -> None:
 
 
 async def _copy(response: httpx.Response, file: IO[bytes], limit_mb: int) -> None:
-    # httpx unpacks each piece whole. Only with one layer of gzip is that bounded, a thousandfold.
-    layers = response.headers.get_list("Content-Encoding", split_commas=True)
-    if len(layers) > 1 or {layer.lower() for layer in layers} & {"br", "zstd"}:
-        raise BadFile("unsupported", "The site compressed its reply in a way that was not asked.")
+    check_packing(response)
     stated = response.headers.get("Content-Length", "")
     _check_size(int(stated) if stated.isdecimal() else 0, limit_mb)
     async for piece in response.aiter_bytes():
@@ -143,7 +149,7 @@ def _check_size(size: int, limit_mb: int) -> None:
         raise BadFile("too_large", f"The download is larger than {limit_mb} MB. {advice}")
 
 
-def _explained(error: httpx.HTTPError) -> EagleError:
+def explained(error: httpx.HTTPError) -> EagleError:
     cause: BaseException | None = error
     while cause is not None:
         if isinstance(cause, ssl.SSLCertVerificationError):
@@ -158,7 +164,7 @@ def _explained(error: httpx.HTTPError) -> EagleError:
     return FetchFailed("The site's reply was broken or cut short.")
 
 
-def _file_name(name: str, headers: httpx.Headers) -> str:
+def file_name(name: str, headers: httpx.Headers) -> str:
     said = Message()
     for header in ("Content-Type", "Content-Disposition"):
         said[header] = headers.get(header, "")

@@ -56,7 +56,10 @@ class GuardedTransport(httpx.AsyncHTTPTransport):
             raise Fatal("bad_url", f"It leads to a {request.url.scheme}: URL, which is not read.")
         if not 0 <= (request.url.port or 0) <= 65535:
             raise httpx.InvalidURL("no such port")
-        *earlier, last = await self._addresses(host)
+        try:
+            *earlier, last = await asyncio.to_thread(addresses, host, self._allowed)
+        except ConnectionError as error:
+            raise httpx.ConnectError(str(error)) from None
         for address in earlier:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
                 return await self._send(request, host, address)
@@ -75,17 +78,32 @@ class GuardedTransport(httpx.AsyncHTTPTransport):
         response.extensions["private"] = not is_public(address)
         return response
 
-    async def _addresses(self, host: str) -> list[Address]:
+
+def addresses(host: str, allowed: Sequence[str]) -> list[Address]:
+    """Those of a host that may be reached."""
+    try:
+        found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
+    except (socket.gaierror, UnicodeError) as error:
+        if getattr(error, "errno", None) == socket.EAI_AGAIN:
+            raise ConnectionError("its name could not be looked up") from None
+        raise Fatal("bad_url", f"There is no host {host}. Check the URL.") from None
+    distinct = dict.fromkeys(ip_address(item[4][0]) for item in found)
+    if permitted := [item for item in distinct if permits(host, item, allowed)]:
+        return permitted
+    advice = "If it is yours, add it to urls.allow_private."
+    raise Fatal("private_address", f"{host} is a private or local address. {advice}")
+
+
+def connect(host: str, port: int, allowed: Sequence[str], timeout: float) -> socket.socket:
+    for address in addresses(host, allowed):
         try:
-            found = await asyncio.get_running_loop().getaddrinfo(
-                host, None, type=socket.SOCK_STREAM
-            )
-        except (socket.gaierror, UnicodeError) as error:
-            if getattr(error, "errno", None) == socket.EAI_AGAIN:
-                raise httpx.ConnectError("its name could not be looked up") from None
-            raise Fatal("bad_url", f"There is no host {host}. Check the URL.") from None
-        addresses = dict.fromkeys(ip_address(item[4][0]) for item in found)
-        if permitted := [item for item in addresses if permits(host, item, self._allowed)]:
-            return permitted
-        advice = "If it is yours, add it to urls.allow_private."
-        raise Fatal("private_address", f"{host} is a private or local address. {advice}")
+            return socket.create_connection((str(address), port), min(timeout, 10))
+        except OSError as error:
+            why = error.strerror or "it did not answer in time"
+    raise ConnectionError(why)
+
+
+def refuse_in_the_clear(host: str, allowed: Sequence[str], better: str) -> None:
+    """Call before a password is sent with no TLS."""
+    if any(map(is_public, addresses(host, allowed))):
+        raise Fatal("tls", f"The password would cross the internet in the clear. Use {better}.")

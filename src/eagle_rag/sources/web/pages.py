@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from eagle_rag import parsing
 from eagle_rag.config import Settings
@@ -13,6 +13,9 @@ from eagle_rag.errors import BadFile, Fatal
 from eagle_rag.ingest.fetch import SCRIPTED, Fetched
 from eagle_rag.records import Problem
 from eagle_rag.tasks.sandbox import Sandbox
+
+if TYPE_CHECKING:
+    from eagle_rag.sources.web.download import Download
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,9 +26,14 @@ class WebPages:
     sandbox: Sandbox
 
     def fetch(self, url: str, name: str, path: Path, halt: threading.Event) -> Fetched:
-        from eagle_rag.sources.web import browser, download, relay, scripts
+        from eagle_rag.sources.web import download
 
-        got = download.download(url, name, path, self.settings, halt)
+        return self.rendered(download.download(url, name, path, self.settings, halt), path, halt)
+
+    def rendered(self, got: "Download", path: Path, halt: threading.Event) -> Fetched:
+        """If what was downloaded is a page that needs its scripts, write what they make of it."""
+        from eagle_rag.sources.web import browser, relay, scripts
+
         render = self.settings.urls.render
         as_sent = Fetched(got.name, {"url": got.url, "private": got.private}, [])
         if render == "never" or not self._is_html(path, got.name, halt):

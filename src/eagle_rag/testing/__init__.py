@@ -1,0 +1,1 @@
+"""Tests that we ship, for the authors of plugins. They need pytest."""
