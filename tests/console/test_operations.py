@@ -75,7 +75,7 @@ def test_the_first_key_turns_on_signing_in_and_a_revoked_key_is_signed_out(user)
     user.audit()
 
     sign_in(reader)
-    user.sees("Your key cannot open this page")
+    user.sees("You cannot open this page")
     user.follow("Documents")
     expect(user.row("crane.txt")).to_be_visible()
     expect(user.page.get_by_role("button", name="Add files")).to_have_count(0)

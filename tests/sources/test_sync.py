@@ -1,13 +1,12 @@
 import os
 import shutil
 import threading
-import time
 
 import pytest
 
 from eagle_rag import EagleRAG, Scope
 from eagle_rag.errors import BadRequest, Conflict, NotFound
-from eagle_rag.sources import changes
+from eagle_rag.sources.kind import Context
 from tests import samples
 from tests.evidence import NOTES, best, held, parsed, write
 
@@ -80,14 +79,11 @@ def test_a_file_that_is_still_changing_waits(rag, inbox, sync, monkeypatch):
     write(inbox, {"growing": "The first half", "whole": "All of it."})
     (inbox / "bees").unlink()
 
-    class Clock:
-        time = time.time
-
-        def sleep(_):
-            write(inbox, {"growing": "The first half, and more.", "bees": NOTES["bees"]})
+    def meanwhile(*_):
+        write(inbox, {"growing": "The first half, and more.", "bees": NOTES["bees"]})
 
     with monkeypatch.context() as patch:
-        patch.setattr(changes, "time", Clock)
+        patch.setattr(Context, "sleep", meanwhile)
         assert sync(settle=60) == {"growing": "skipped", "bees": "skipped", "whole": "added"}
     assert sync() == {"growing": "added"}
 
