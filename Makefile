@@ -17,11 +17,12 @@ demo: $(VENV)/installed
 test: $(DEV) $(NODE)
 	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
 
-lint: $(DEV)
+lint: $(DEV) node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run --silent lint
 
 docs: $(VENV)/installed
 	$(BIN)/python docs/generate.py

@@ -218,6 +218,15 @@ class Results:
 
 
 @dataclass(frozen=True, slots=True)
+class CitedRow:
+    """The row of a table that a figure was taken from."""
+
+    header: Sequence[str]  # empty if the table has none
+    cells: Sequence[str]
+    picked: Sequence[int]  # the places of the cells that answer
+
+
+@dataclass(frozen=True, slots=True)
 class Citation:
     """The source of the `[number]` in an answer."""
 
@@ -233,6 +242,7 @@ class Citation:
     chunk_id: str = ""
     lines: Lines | None = None  # of the quote
     url: str | None = None
+    row: CitedRow | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -319,6 +329,19 @@ class Receipt:
 
 
 @dataclass(frozen=True, slots=True)
+class Served:
+    """The earlier version of a document that is searched, read and downloaded."""
+
+    sha256: str
+    size: int
+    format: str
+    pages: int | None
+    renders: bool
+    chunks: int
+    ocr_pages: Sequence[int]
+
+
+@dataclass(frozen=True, slots=True)
 class Document:
     """A source, and the state of the newest bytes that came from it."""
 
@@ -351,6 +374,7 @@ class Document:
     period: int | None = None  # the year that it is about
     readers: Sequence[str] | None = None  # None if all who may read its knowledge base
     url: str | None = None  # where it lives, if a browser can open that
+    previous: Served | None = None  # while `serving_previous`
 
 
 @dataclass(frozen=True, slots=True)

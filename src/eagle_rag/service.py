@@ -27,6 +27,7 @@ from eagle_rag.access.keys import Keys, checked_groups
 from eagle_rag.access.people import People, Sessions
 from eagle_rag.access.rights import Access, Caller, Grant, Role
 from eagle_rag.access.usage import Meter, Usage
+from eagle_rag.answer.model_choice import LanguageModels
 from eagle_rag.catalog import bases
 from eagle_rag.catalog.documents import Documents
 from eagle_rag.catalog.holdings import Holdings
@@ -42,6 +43,7 @@ from eagle_rag.ingest.waiting import Progress, Wait
 from eagle_rag.monitoring.health import Report
 from eagle_rag.records import (
     Answer,
+    Box,
     Mode,
     Order,
     Receipt,
@@ -142,7 +144,7 @@ class EagleRAG:
 
     def prepare_answers(self) -> None:
         """Begin the reader's download, if it needs one, so that no question has to."""
-        if self._wired.readers and not self._wired.llm:
+        if self._wired.readers and not self.settings.llm.provider:
             self._wired.readers.fetch_early()
 
     def metrics(self) -> "Metrics":
@@ -179,6 +181,10 @@ class EagleRAG:
     @property
     def feedback(self) -> SharedTurns:
         return SharedTurns(self._wired.db, self.access)
+
+    @property
+    def language_model(self) -> LanguageModels:
+        return LanguageModels(self._wired.llm, self.access)
 
     def usage(self, days: int = 30) -> Sequence[Usage]:
         """Requests and tokens by caller. Only an admin of all knowledge bases gets others'."""
@@ -407,11 +413,11 @@ class EagleRAG:
             scope = scope or kept
         scope = scope or _ANYWHERE
         found = bases.named(wired.db, self.access, scope.kb_names)
-        if wired.llm:
+        if llm := wired.llm():
             wired.meter.require_tokens(caller)
         told = dict.fromkeys(filter(None, [*(base.instructions for base in found), instructions]))
         library, charge = self.library(scope, mode), partial(wired.meter.charge, caller)
-        models = (wired.readers, wired.llm)
+        models = (wired.readers, llm)
         responder = Responder(library, *models, cancel or threading.Event(), charge, patience)
 
         def settled(answer: Answer) -> Answer:
@@ -451,6 +457,13 @@ class EagleRAG:
         """A PNG of a page of a PDF or a picture."""
         original = self.documents.opened(document_id, {"what": "page", "page": page})
         return self._wired.images.page(original, page, width)
+
+    def marks(
+        self, document_id: str, chunk_id: str, page: int | None, quote: str, boxes: Sequence[Box]
+    ) -> Sequence[Box]:
+        """A citation's boxes, narrowed to its very words where the page has a text layer."""
+        original = self.documents.original(document_id)
+        return self._wired.images.marks(original, chunk_id, page, quote, boxes)
 
     def picture(self, document_id: str, chunk_id: str) -> bytes:
         """A PNG of a hit whose kind is `picture`."""

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from eagle_rag import disk, models
 from eagle_rag.access import people, usage
 from eagle_rag.access.rights import Access, Grant, Role
+from eagle_rag.answer.model_choice import CurrentModel
 from eagle_rag.catalog import binding, contents, jobs, sources
 from eagle_rag.catalog.spaces import Spaces
 from eagle_rag.config import Settings
@@ -33,7 +34,7 @@ from eagle_rag.storage import Store
 from eagle_rag.tasks import history
 from eagle_rag.tasks.broker import Broker
 from eagle_rag.tasks.dispatch import CeleryRunner
-from eagle_rag.tasks.failure import Probes
+from eagle_rag.tasks.failure import NotInUse, Probes
 from eagle_rag.tasks.ledger import Ledger
 from eagle_rag.tasks.local import LocalRunner
 from eagle_rag.tasks.queues import Queues
@@ -48,6 +49,8 @@ from eagle_rag.upkeep.retention import Retention
 
 if TYPE_CHECKING:
     from eagle_rag.access.oidc import Provider
+    from eagle_rag.models.protocols import LanguageModel
+    from eagle_rag.models.readers import Readers
 
 
 class Wiring:
@@ -72,7 +75,7 @@ class Wiring:
         visual = models.get_visual_encoder(settings.embedding.visual, settings.cores)
         self.reranker = models.reranker(settings.rerank, settings.cores)
         self.readers = models.readers(settings)
-        self.llm = models.language_model(settings.llm)
+        self.llm = CurrentModel(settings, db)
         self.spaces = Spaces(encoders, plugins, visual)
         indexer = Indexer(db, self.indexes, self.spaces)
         watch = index_watch.IndexWatch(mender := recovery.Recovery(ledger, indexer))
@@ -80,7 +83,7 @@ class Wiring:
         searched = (db, self.indexes, self.spaces, self.reranker, plugins)
         self.retriever = RetrieverOrchestrator(settings, *searched, notices)
 
-        optional = {"visual_encoder": visual, "reranker": self.reranker, "llm": self.llm}
+        optional = {"visual_encoder": visual, "reranker": self.reranker}
         self.probes: Probes = {
             "database": db.probe,
             "storage": store.probe,
@@ -89,9 +92,9 @@ class Wiring:
             "encoder": lambda: encoders().probe(),
             "workers": self.queues.probe,
             **{part: model.probe for part, model in optional.items() if model},
+            "llm": lambda: _probe(self.llm()),
+            "reader": lambda: _probe(None if self.llm() else self.readers),
         }
-        if self.readers and not self.llm:
-            self.probes["reader"] = self.readers.probe
         if settings.knowhere.base_url:
             self.probes["knowhere"] = partial(knowhere.probe, settings.knowhere)
         self.provider: Provider | None = None
@@ -143,3 +146,9 @@ class Wiring:
         """Free what only a runner needs: the parser processes and the index's write locks."""
         self.sandbox.trim(0)
         self.indexes.close()
+
+
+def _probe(model: "LanguageModel | Readers | None") -> None:
+    if model is None:
+        raise NotInUse
+    model.probe()

@@ -6,6 +6,7 @@ def calls(api, document_id, job_id, kb_name, tag):
     schema = api.get("/openapi.json").json()
     in_path = {"document_id": document_id, "job_id": job_id, "name": kb_name, "model": kb_name}
     in_path |= {"page": 1, "key_id": "0", "chunk_id": "1", "conversation_id": "talk", "turn": 1}
+    in_path["source_id"] = "0"
     scope = {"kb_names": [kb_name], "document_ids": [document_id]}
     chat = {"model": kb_name, "messages": [{"role": "user", "content": "Which animal?"}]}
     asking = [{"kb_name": kb_name}, {"scope_filter": scope}, {"scope_filter": {"tags": [tag]}}, {}]
@@ -19,6 +20,7 @@ def calls(api, document_id, job_id, kb_name, tag):
         "/knowledge_bases/{name}": [{"description": "changed"}],
         "/documents/{document_id}": [{"tags": ["changed"]}],
         "/admin/keys": [{"name": "more", "role": "admin"}],
+        "/documents/{document_id}/marks": [{"chunk_id": ""}],
         "/session": [{"key": "none"}],
         "/v1/chat/completions": [chat, chat | {"stream": True}],
     }

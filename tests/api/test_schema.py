@@ -37,6 +37,8 @@ def test_no_request_gets_a_500_or_an_undocumented_reply(database, inbox, tmp_pat
         words += ["--suppress-health-check", "all", "--request-timeout", "60"]
         # One never ends, and it cannot make a ZIP file for the other.
         words += ["--exclude-path", "/admin/logs", "--exclude-path", "/admin/restore"]
+        # These would call a provider.
+        words += ["--exclude-path-regex", "^/admin/language-model"]
         done = subprocess.run(words, capture_output=True, encoding="utf-8")
     print(done.stdout)
     assert done.returncode == 0, done.stderr

@@ -2,6 +2,8 @@
 
 import io
 import os
+import threading
+from contextlib import contextmanager
 from importlib.resources import files
 
 from PIL import Image, ImageChops
@@ -10,14 +12,15 @@ from playwright.sync_api import expect
 # Milliseconds; only a failing test waits so long.
 PATIENCE = int(os.environ.get("EAGLE_RAG_TEST_PATIENCE", 90_000))
 expect.set_options(timeout=PATIENCE)
+PHONE = {"width": 375, "height": 700}
 _AXE = files("axe_playwright_python") / "axe.min.js"
 
 
 class User:
-    def __init__(self, context, api):
-        self.api, self.page = api, context.new_page()
+    def __init__(self, context, api, address=None):
+        self.api, self.page, self.address = api, context.new_page(), address or api.address
         self.complaints, self.expected = [], ()  # `expected`: parts of errors that a test provokes
-        self.hosts = [api.address]
+        self.hosts = [self.address]
         self.page.set_default_timeout(PATIENCE)
         self.page.on("console", self._logged)
         self.page.on("pageerror", lambda error: self.complaints.append(str(error)))
@@ -32,13 +35,26 @@ class User:
             self.complaints.append(f"a request to {request.url}")
 
     def visit(self, route=""):
-        self.page.goto(f"{self.api.address}/#/{route}")
+        self.page.goto(f"{self.address}/#/{route}")
+
+    def sign_in(self, key, route=""):
+        self.visit(route)
+        self.page.get_by_label("Key", exact=True).fill(key)
+        self.press("Sign in")
+        expect(self.page.get_by_label("Main")).to_be_attached()
+
+    def add_url(self, url):
+        self.press("Add a URL")
+        self.page.get_by_label("Web address").fill(url)
+        self.confirm("Add")
+        expect(self.page.locator("dialog.modal")).to_have_count(0)
 
     def follow(self, link):
         self.page.get_by_role("link", name=link).first.click()
 
     def press(self, button, within=None):
-        (within or self.page).get_by_role("button", name=button, exact=True).click()
+        found = (within or self.page).get_by_role("button", name=button, exact=True)
+        found.and_(self.page.locator(":not([aria-busy])")).click()
 
     def confirm(self, button):
         dialog = self.page.locator("dialog.modal").last
@@ -58,8 +74,10 @@ class User:
     def drop(self, *paths):
         data = {"items": [], "files": [str(path) for path in paths], "dragOperationsMask": 1}
         mouse = self.page.context.new_cdp_session(self.page)
-        for step in ("dragEnter", "dragOver", "drop"):
+        for step in ("dragEnter", "dragOver", "dragOver", "drop"):
             mouse.send("Input.dispatchDragEvent", {"type": step, "x": 600, "y": 400, "data": data})
+            if step == "dragOver":  # a drop is lost until the page has said that it takes one
+                self.page.wait_for_selector("body.dropping")
 
     def ask(self, question):
         """Returns the part of the page that has the answer."""
@@ -106,3 +124,14 @@ class User:
             return box and [edge / side for edge, side in zip(box, picture.size * 2, strict=True)]
 
         return place(ImageChops.darker(grey, yellow)), place(ImageChops.subtract(grey, yellow))
+
+
+@contextmanager
+def held(llm, first, second):
+    """The model gives its second reply only after the block."""
+    released = threading.Event()
+    llm.then(first, lambda call: released.wait(120) and second(call))
+    try:
+        yield
+    finally:
+        released.set()

@@ -5,6 +5,7 @@ import pytest
 
 from tests.api.serving import serving
 from tests.console.browsing import User
+from tests.providers import Provider
 from tests.servers import missing
 
 
@@ -36,3 +37,10 @@ def arrive(browser):
 @pytest.fixture
 def user(arrive):
     return arrive()
+
+
+@pytest.fixture
+def llm():
+    with Provider() as provider:
+        provider.settings = {"provider": "openai", "model": "scripted", "base_url": provider.url}
+        yield provider

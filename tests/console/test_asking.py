@@ -4,16 +4,9 @@ import pytest
 from playwright.sync_api import expect
 
 from tests import samples
-from tests.providers import Provider, refuse, say, use
+from tests.providers import refuse, say, use
 
 CRANE = "The crane must be inspected every six months."
-
-
-@pytest.fixture
-def llm():
-    with Provider() as provider:
-        provider.settings = {"provider": "openai", "model": "scripted", "base_url": provider.url}
-        yield provider
 
 
 def test_from_a_first_visit_to_the_cited_words_on_their_page(arrive, inbox):
@@ -36,7 +29,7 @@ def test_from_a_first_visit_to_the_cited_words_on_their_page(arrive, inbox):
     expect(user.row("handbook.pdf")).to_contain_text("Ready")
 
     user.follow("Ask")
-    user.press("New conversation")
+    user.follow("New conversation")
     answer = user.ask("How often must the crane be inspected?")
     expect(answer).to_contain_text(CRANE)
     user.press("Close the source")
@@ -104,7 +97,7 @@ def test_an_answer_streams_stops_follows_up_and_says_when_it_is_degraded(arrive,
     llm.then(use(("calculate", {"expression": "12 / 6"})))
     llm.then(say("Inspect it:\n\n- **twice** a year [S1]\n- by 99 men"))
     user.press("Try again")
-    items = ["twice a year 1", "by 99 men [unsupported]", "calculate: 12 / 6 → 2"]
+    items = ["twice a year 1", "by 99 men [unsupported]", "Calculated 12 / 6 → 2"]
     expect(answer.get_by_role("listitem")).to_have_text(items)
 
     llm.always = refuse(401)

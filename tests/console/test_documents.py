@@ -13,24 +13,6 @@ def sources(user):
     return sorted(document.source for document in user.api.rag.documents.list().items)
 
 
-def test_a_folder_is_added_and_nothing_is_replaced_unasked(arrive, inbox):
-    user = arrive(work=False)
-    (inbox / "2030").mkdir()
-    (inbox / "2030" / "fees.txt").write_text("The fee is ten crowns.")
-    (inbox / ".DS_Store").write_text("clutter")
-    user.visit("documents")
-    user.upload(inbox, button="Add a folder")
-    user.sees("1 file added")
-    assert sources(user) == ["inbox/2030/fees.txt"]
-
-    for text, choice, count in (("Twelve.", "Replace", 1), ("Thirteen!", "Keep both", 2)):
-        (inbox / "2030" / "fees.txt").write_text(text)
-        user.upload(inbox, button="Add a folder")
-        user.confirm(choice)
-        expect(user.row(f"{len(text)} B")).to_have_count(1)
-        assert len(sources(user)) == count
-
-
 @pytest.mark.parametrize("way", ["dropped", "picked"])
 def test_a_folder_leaves_out_what_ingest_does_and_says_so(way, arrive, inbox):
     user = arrive(work=False)
@@ -44,7 +26,6 @@ def test_a_folder_leaves_out_what_ingest_does_and_says_so(way, arrive, inbox):
     user.sees("Add a folder")
 
     user.drop(inbox) if way == "dropped" else user.upload(inbox, button="Add a folder")
-    user.confirm("Replace")
 
     user.sees("3 files added")
     assert sources(user) == [f"inbox/{name}" for name in [*taken, "secrets.yaml"]]
@@ -77,15 +58,13 @@ def test_dropped_files_and_a_url_are_added_and_a_refusal_says_why(arrive, inbox)
     user.visit()
     user.sees("Add your first documents")
     user.drop(inbox / "dropped", inbox / "huge.txt")
-    user.sees("1 file added, 1 not added")
+    user.sees("1 file added, 1 file not added")
     expect(user.page.locator(".refusals")).to_contain_text("huge.txt")
     expect(user.page.locator(".refusals")).to_contain_text("file_mb")
 
     with Site("127.0.0.1") as site:
         site.serve("/ferry", "<p>" + "The ferry leaves at dawn, and is back by dusk. " * 9)
-        user.press("Add a URL")
-        user.page.get_by_label("Web address").fill(f"{site.url}/ferry")
-        user.confirm("Add")
+        user.add_url(f"{site.url}/ferry")
         expect(user.row("/ferry")).to_contain_text("Ready")
     assert sources(user) == ["dropped/tides.txt", f"{site.url}/ferry"]
 
@@ -151,9 +130,9 @@ def test_a_long_list_is_paged_filtered_and_changed_in_bulk(arrive):
     expect(box).to_be_checked()
 
     user.page.get_by_label("Select note-112.txt").check()
-    user.press("Tag")
-    user.page.get_by_role("textbox", name="Tags").fill("old")
-    user.confirm("Add tags")
+    user.press("Tags")
+    user.page.get_by_label("Add tags").fill("old")
+    user.confirm("Save")
     user.page.get_by_role("combobox", name="Tag").select_option("old")
     user.sees("2 documents")
     user.page.get_by_label("Select all on this page").check()
@@ -197,5 +176,5 @@ def test_a_knowledge_base_that_is_deleted_during_uploads_stays_deleted(arrive, i
 
     user.page.route("**/ingest", delete_first)
     user.upload(inbox, button="Add a folder")
-    user.sees("12 not added")
+    user.sees("12 files not added")
     assert user.api.rag.kbs.names() == {"default"}

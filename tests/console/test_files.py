@@ -7,7 +7,7 @@ def test_files_need_no_key_are_revalidated_and_are_the_only_ones_served():
     with serving(work=False) as api:
         api.key("admin")
         assert "default-src 'none'" in api.get("/").headers["content-security-policy"]
-        assert api.get("/console/caller").json() is None
+        assert api.get("/console/caller").json()["caller"] is None
 
         script = api.get("/console/js/main.js")
         assert script.headers["content-type"].startswith("text/javascript")

@@ -42,12 +42,12 @@ def test_dead_letters_are_grouped_by_cause_and_replayed(arrive):
 
     user.follow("Documents")
     expect(user.row("Ready")).to_have_count(4)
-    user.visit("jobs?state=FAILED")
+    user.visit("jobs?activity=failed")
     user.follow("e.txt")
     user.press("Retry")
     steps = user.page.locator(".timeline strong")
     expect(steps.last).to_have_text("Done")
-    assert steps.all_inner_texts()[:3] == ["Waiting", "Failed", "Waiting"]
+    assert steps.all_inner_texts()[:4] == ["Waiting", "Reading", "Failed", "Waiting"]
 
 
 def test_the_first_key_turns_on_signing_in_and_a_revoked_key_is_signed_out(user):
@@ -126,9 +126,9 @@ def test_every_page_is_accessible_wide_and_light_and_narrow_and_dark(arrive):
     user.api.add("The crane lifts twelve tonnes.", name="crane.txt", tags=["rules"])
     user.visit()
     user.sees("2 documents")
-    links = user.page.get_by_label("Main").get_by_role("link").all()
+    links = user.page.get_by_label("Main").locator("a").all()
     routes = [link.get_attribute("href").removeprefix("#/") for link in links]
-    assert len(routes) == 11
+    assert len(routes) == 18
     for route in [*routes, f"jobs/{receipt.job_id}", f"documents/{receipt.document_id}"]:
         user.page.evaluate("document.querySelector('main').replaceChildren()")
         user.visit(route)

@@ -31,6 +31,15 @@ class Serving(Server):
         (self.folder / name).write_text(text)
         return self.folder / name
 
+    def apache(self, modules, text):
+        lines = [
+            f"LoadModule {m}_module /usr/lib/apache2/modules/mod_{m}.so" for m in modules.split()
+        ]
+        lines += [f"User #{NOBODY}", f"Group #{NOBODY}"] * bool(NOBODY)
+        lines += ["ServerName localhost", f"Listen 127.0.0.1:{self.port}", "PidFile pid"]
+        lines += [f"ServerRoot {self.folder}", f"DefaultRuntimeDir {self.folder}", "ErrorLog log"]
+        return [program("apache2"), "-DFOREGROUND", "-f", self.config("\n".join([*lines, text]))]
+
 
 class Apache(Serving):
     """WebDAV under /dav, and git's own back end under /git."""
@@ -38,17 +47,8 @@ class Apache(Serving):
     def words(self):
         digest = base64.b64encode(hashlib.sha1(PASSWORD.encode()).digest()).decode()
         modules = "mpm_prefork authn_core authn_file authz_core authz_user auth_basic alias env cgi"
-        modules = (*modules.split(), "dav", "dav_fs")
         git = subprocess.check_output(["git", "--exec-path"], text=True).strip()
-        lines = [f"LoadModule {m}_module /usr/lib/apache2/modules/mod_{m}.so" for m in modules]
-        lines += [f"User #{NOBODY}", f"Group #{NOBODY}"] * bool(NOBODY)
         text = f"""
-            ServerName localhost
-            Listen 127.0.0.1:{self.port}
-            ServerRoot {self.folder}
-            DefaultRuntimeDir {self.folder}
-            PidFile pid
-            ErrorLog log
             CustomLog {self.folder}/requests "%m %U"
             Alias /dav {self.files}
             ScriptAlias /git/ {git}/git-http-backend/
@@ -66,7 +66,7 @@ class Apache(Serving):
                 Require valid-user
             </Location>
         """
-        return [program("apache2"), "-DFOREGROUND", "-f", self.config("\n".join([*lines, text]))]
+        return self.apache(f"{modules} dav dav_fs", text)
 
 
 class WsgiDav(Serving):

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from eagle_rag.errors import Conflict, Fatal
+from eagle_rag.errors import BadRequest, Conflict, Fatal
 from tests import samples
 from tests.sources.remotes import Pages
 from tests.sources.sites import Site, in_turn, redirect, reply
@@ -139,3 +139,23 @@ def test_it_never_leaves_its_site_or_reaches_a_private_one(rag, site, crawl):
         with pytest.raises(Fatal, match=r"urls\.allow_private"):
             rag.sources.sync(other.url)
         assert other.connections == 0
+
+
+def test_a_page_that_nothing_leads_to_stays_until_it_is_gone(rag, site, crawl):
+    site.pages = {"/docs/": page("Home", "a.html", "b.html")}
+    site.pages |= {"/docs/a.html": page("A"), "/docs/b.html": page("B")}
+    crawl()
+    assert crawl("/docs/a.html").changes == []  # as when one page's address is pasted
+    site.pages["/docs/"] = page("Back soon")
+    del site.pages["/docs/b.html"]
+    crawl()
+    assert names(rag) == ["A", "Back soon"]
+
+
+def test_a_sitemap_of_another_host_and_a_password_in_an_option_are_refused(rag, site, crawl):
+    site.pages = {"/map.xml": sitemap(site, "url", "/a").replace("localhost", "127.0.0.1")}
+    with pytest.raises(Conflict, match="names no page"):
+        crawl("/map.xml", delay=0)
+    with pytest.raises(BadRequest, match="no user or password"):
+        rag.sources.add("s3://papers", options={"endpoint": "http://ann:horse@127.0.0.1:9"})
+    assert rag.sources.list().total == 0

@@ -151,7 +151,10 @@ def test_an_outage_parks_jobs_at_no_cost_and_notifies_once(rag, ledger):
 
     assert sum(map(len, iter(ledger.claim, []))) == len(jobs)
     with ledger.db.read() as conn:
-        assert conn.scalars(sa.select(schema.notifications.c.kind)).all() == ["outage"]
+        assert conn.scalars(sa.select(schema.notifications.c.kind)).all() == [
+            "outage",
+            "outage_ended",
+        ]
 
 
 def test_cancel_fences_the_worker_and_sending_again_retries(rag, ledger):

@@ -179,4 +179,5 @@ def test_a_lost_original_does_not_stop_a_backup(rag, tmp_path):
 
 def test_every_table_is_backed_up_or_known_to_be_passing():
     passing = {"outages", "notifications", "metric_samples", "workers", "uploads"}
+    passing |= {"sessions", "allowances", "read_marks"}
     assert {table.name for table in backup.TABLES} == set(schema.metadata.tables) - passing

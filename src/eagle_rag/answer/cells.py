@@ -12,7 +12,7 @@ from eagle_rag.answer.asked import Asked
 from eagle_rag.answer.findings import Finding, Kind
 from eagle_rag.answer.picking import Cells, pick
 from eagle_rag.models.reader import SURELY_NOT, Reader
-from eagle_rag.records import Hit, Table
+from eagle_rag.records import CitedRow, Hit, Table
 from eagle_rag.terms import periods, words
 from eagle_rag.tools.library import Library
 
@@ -273,6 +273,6 @@ def _finding(asked: Asked, cells: Cells, kind: Kind) -> Finding:
         cells, is_twice or bool(asked.held_by(cells.row.group)) or " " not in cells.label
     )
     is_partial = len(asked.years) > 1 and len(cells.picked) > 1
-    return Finding(
-        kind, hit, quote, shown, cells.signs, cells.row.cells[cells.picked[0]], is_partial
-    )
+    row = CitedRow(cells.table.header, source.cells, cells.picked)
+    value = cells.row.cells[cells.picked[0]]
+    return Finding(kind, hit, quote, shown, cells.signs, value, is_partial, row=row)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from eagle_rag.answer.weights import WEIGHTS
-from eagle_rag.records import Hit
+from eagle_rag.records import CitedRow, Hit
 
 Kind = Literal["fact", "remark", "cell", "other_language", "certain"]
 
@@ -24,6 +24,7 @@ class Finding:
     is_partial: bool = False  # it has only the inputs of what was asked
     alike: Sequence["Finding"] = ()  # rows of its table that fit as well
     is_cut: bool = False  # yet more rows may
+    row: CitedRow | None = None
 
     @property
     def score(self) -> float:

@@ -102,7 +102,10 @@ class Quoter:
             f"{unmarked(each.shown)}{_whose(each) if says_whose else ''} [{number}]"
             for number, each in enumerate(found, 1)
         ]
-        citations = [cite(n, each.hit, each.quote, results.hits) for n, each in enumerate(found, 1)]
+        citations = [
+            replace(cite(n, each.hit, each.quote, results.hits), row=each.row)
+            for n, each in enumerate(found, 1)
+        ]
         text = "\n\n".join(filter(None, [*lines, " ".join(filter(None, notes))]))
         degraded = [*results.degraded, *self.looker.degraded]
         return Answer(text, citations, degraded, results.pending, notices=results.notices)

@@ -13,6 +13,7 @@ from eagle_rag.api import (
     conversations,
     documents,
     ingest,
+    language_model,
     monitoring,
     people,
     search,
@@ -70,6 +71,7 @@ def create_app(rag: EagleRAG) -> FastAPI:
         monitoring,
         session,
         people,
+        language_model,
         chat,
     ):
         app.include_router(routes.router)

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from fastapi import APIRouter, Path, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from eagle_rag.api.access import Paged, Reader, Writer
 from eagle_rag.api.replies import Json
@@ -16,7 +16,7 @@ from eagle_rag.api.shapes import Readers
 from eagle_rag.catalog.documents import page_range
 from eagle_rag.catalog.labels import Label
 from eagle_rag.errors import BadRequest
-from eagle_rag.records import Chunk, Document, Heading, Listing, Scope, Status, Table
+from eagle_rag.records import Box, Chunk, Document, Heading, Listing, Scope, Status, Table
 from eagle_rag.remote_calls import Body
 
 router = APIRouter(tags=["documents"])
@@ -34,6 +34,20 @@ class Change(Body):
     tags: list[str] | None = None
     metadata: dict[str, Any] | None = None
     readers: Readers = None
+
+
+class Quoted(Body):
+    """These fields of a citation."""
+
+    chunk_id: str = Field(max_length=30)
+    page: int | None = Field(None, ge=1, le=10**6)
+    quote: str = Field("", max_length=20_000)
+    boxes: list[Box] = Field([], max_length=1000)
+
+
+@dataclass(frozen=True, slots=True)
+class Marks:
+    boxes: Sequence[Box]
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,13 +72,16 @@ def list_documents(
     name: Annotated[str | None, Query(max_length=1000, description="Any part of it.")] = None,
     source_prefix: str | None = None,
     format: Several = None,
+    file_name: Annotated[
+        list[str] | None, Query(max_length=100, description="The last part of its source.")
+    ] = None,
     where: Annotated[str | None, Query(description="As a search's `where`, in JSON.")] = None,
 ) -> Response:
     """The newest first."""
     scope = Scope(
         kb_name, tags=tag, source_prefix=source_prefix, formats=format, where=_where(where)
     )
-    return Json(rag.documents.list(scope, status=status, name=name, **window))
+    return Json(rag.documents.list(scope, status=status, name=name, file_names=file_name, **window))
 
 
 @router.get("/documents/{document_id}", response_model=Document)
@@ -150,7 +167,7 @@ def get_file(document_id: str, rag: Reader) -> Response:
     headers = {
         "Content-Type": kind if inert else "application/octet-stream",
         "Content-Length": str(original.size),
-        "Content-Disposition": f"attachment; {_file_name(original.name)}",
+        "Content-Disposition": f"attachment; {_file_name(original.file_name)}",
         "Content-Security-Policy": "sandbox; default-src 'none'",
     }
     return StreamingResponse(itertools.chain([start], pieces), headers=headers)
@@ -165,6 +182,12 @@ def get_page_image(
 ) -> Response:
     """A page of a PDF, or a picture."""
     return Response(rag.page_image(document_id, page, width), media_type="image/png")
+
+
+@router.post("/documents/{document_id}/marks", response_model=Marks)
+def find_marks(document_id: str, body: Quoted, rag: Reader) -> Response:
+    """Narrow a citation's boxes to its very words. 409 if it is of a version that is gone."""
+    return Json(Marks(rag.marks(document_id, **dict(body))))
 
 
 @router.get("/documents/{document_id}/pictures/{chunk_id}", response_class=Response, responses=_PNG)

@@ -20,11 +20,10 @@ from eagle_rag.errors import Forbidden, Unavailable
 from eagle_rag.remote_calls import BadToken, Unauthorized, threaded
 
 Known = Mapping[str, Key]  # by digest
-COOKIE = "eagle_rag_key"
 _PATIENCE, _GLANCE = 5, 0.2  # seconds to wait for the keys; and when an older copy will do
 _FROM_SETTINGS = Key("settings", "server.admin_key", "admin", None)
 _FROM_A_PROXY = re.compile("forwarded|-ip$|^via$|^x-(original|envoy)-|^tailscale-")  # header names
-_MAKE_ONE = "Make one with `eagle-rag keys create NAME`."
+MAKE_ONE = "Make one with `eagle-rag keys create NAME`."
 
 
 class Gate:
@@ -68,14 +67,14 @@ class Gate:
         secret = secret or _secret_of(request)
         if not secret:
             how = "Sign in, or send a key" if self._visitors else "Send a key"
-            raise Unauthorized(f"{how}, as `Authorization: Bearer KEY`. {_MAKE_ONE}")
+            raise Unauthorized(f"{how}, as `Authorization: Bearer KEY`. {MAKE_ONE}")
         key = known.get(digest(secret))
         if key is None and self._visitors and self._visitors.may_own(secret):
             return await self._visitors.identify(secret, request.scope["path"], in_outage)
         if key is None or key.revoked_at:
-            raise BadToken(f"This key is unknown or revoked. {_MAKE_ONE}")
+            raise BadToken(f"This key is unknown or revoked. {MAKE_ONE}")
         if key.has_expired():
-            raise BadToken(f"This key has expired. {_MAKE_ONE}")
+            raise BadToken(f"This key has expired. {MAKE_ONE}")
         return key.caller()
 
     def read_keys(self) -> Known:
@@ -120,11 +119,17 @@ class Gate:
         )
 
 
+def cookie_of(request: HTTPConnection) -> str:
+    """The cookie's name has the port, as a browser keeps one set for all ports of a host."""
+    port = request.headers.get("host", "").rpartition(":")[2]
+    return f"eagle_rag_key_{port}" if port.isascii() and port.isdigit() else "eagle_rag_key"
+
+
 def _secret_of(request: HTTPConnection) -> str | None:
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return token.strip()
-    return request.headers.get("x-api-key") or request.cookies.get(COOKIE)
+    return request.headers.get("x-api-key") or request.cookies.get(cookie_of(request))
 
 
 @lru_cache(256)

@@ -15,6 +15,7 @@ from eagle_rag.api.access import Writer, in_namespace
 from eagle_rag.api.replies import Json
 from eagle_rag.api.shapes import Readers
 from eagle_rag.catalog.bases import named_or_own
+from eagle_rag.catalog.names import ending_of
 from eagle_rag.errors import BadRequest
 from eagle_rag.ingest import sources
 from eagle_rag.ingest.waiting import Wait
@@ -178,6 +179,8 @@ def _submissions(rag: EagleRAG, said: Upload, file: UploadFile | None, kb_name: 
         raise BadRequest("Give exactly one of `file`, `url`, `text`, `path` and `texts`.")
     if file:
         items = [_from_upload(file.file, file.filename or "", file.size, said.source)]
+        if said.name and not ending_of(said.name):  # then only the file's own tells its format
+            items = [replace(items[0], file_name=items[0].name)]
     elif said.url is not None:
         items = [sources.from_url(said.url, said.source)]
     elif said.text is not None:

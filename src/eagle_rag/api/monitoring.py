@@ -1,6 +1,7 @@
 """Health, metrics, queues, plugins and live logs."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -97,7 +98,10 @@ async def live_logs(
     follow: Annotated[bool, Query(description="If false, `done` follows those lines.")] = True,
 ) -> Response:
     """Events `log`, from this process and, through Redis, from all the others."""
-    earlier, position = logs.feed.since(0)
+    asked, (earlier, position) = time.time(), logs.feed.since(0)
+    if len(earlier) < tail:
+        first = min((line.at for line in earlier), default=asked)
+        earlier[:0] = await threaded(logs.written_before, site_of(request).rag.settings, first)
 
     async def events(lines: Sequence[object], position: int) -> AsyncGenerator[bytes]:
         while True:

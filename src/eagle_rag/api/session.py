@@ -14,7 +14,7 @@ from pydantic import Field
 from eagle_rag.access.people import SESSION_PREFIX
 from eagle_rag.access.rights import OWNER, ROLES, Access, Caller, Role
 from eagle_rag.api.access import caller_of, site_of
-from eagle_rag.api.gate import COOKIE
+from eagle_rag.api.gate import MAKE_ONE, cookie_of
 from eagle_rag.api.replies import Json
 from eagle_rag.api.visitors import METADATA, Visitors
 from eagle_rag.errors import EagleError, Forbidden, NotFound, Refused
@@ -57,12 +57,16 @@ async def who_am_i(request: Request) -> Response:
 
 @router.get("/console/caller", include_in_schema=False)
 async def console_caller(request: Request) -> Response:
-    """Unlike /session, a stranger is no error here, and it answers while the database is down."""
+    """Unlike /session, a stranger is no error here, and it answers while the database is down.
+
+    An open console asks every few seconds, which must not use up its caller's requests.
+    """
     who, problem = None, unquote(request.cookies.get(_PROBLEM, "")) or None
     try:
-        who = _who(await caller_of(request, in_outage=True))
+        who = _who(await site_of(request).gate.identify(request, in_outage=True))
     except (Unauthorized, Forbidden) as error:
-        problem = problem or (str(error) if COOKIE in request.cookies else None)
+        if not problem and cookie_of(request) in request.cookies:
+            problem = str(error).removesuffix(MAKE_ONE).strip()
     reply = Json(Doorway(who, site_of(request).visitors is not None, problem))
     if _PROBLEM in request.cookies:
         reply.delete_cookie(_PROBLEM)
@@ -79,17 +83,19 @@ async def sign_in(body: SignIn, request: Request) -> Response:
     if caller is not OWNER:
         await threaded(site.sessions.note_key, caller)
         secure = request.headers.get("origin", request.url.scheme).startswith("https")
-        reply.set_cookie(COOKIE, secret, secure=secure, httponly=True, samesite="strict")
+        reply.set_cookie(
+            cookie_of(request), secret, secure=secure, httponly=True, samesite="strict"
+        )
     return reply
 
 
 @router.delete("/session", status_code=204, openapi_extra=_OPEN)
 def sign_out(request: Request) -> Response:
     """A person's session ends on every server."""
-    if (secret := request.cookies.get(COOKIE, "")).startswith(SESSION_PREFIX):
+    if (secret := request.cookies.get(cookie_of(request), "")).startswith(SESSION_PREFIX):
         site_of(request).sessions.close(secret)
     reply = Response(status_code=204)
-    reply.delete_cookie(COOKIE, httponly=True, samesite="strict")
+    reply.delete_cookie(cookie_of(request), httponly=True, samesite="strict")
     return reply
 
 
@@ -125,7 +131,7 @@ def finish(request: Request, state: str = "", code: str = "") -> Response:
     )
     safely: dict[str, Any] = {"secure": visitors.is_secure, "httponly": True, "samesite": "strict"}
     reply.set_cookie(
-        COOKIE, session, math.ceil(seconds) + 86_400, **safely
+        cookie_of(request), session, math.ceil(seconds) + 86_400, **safely
     )  # to be told that it ended
     reply.delete_cookie(_BEGUN)
     return reply

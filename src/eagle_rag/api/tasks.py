@@ -11,7 +11,7 @@ from pydantic import Field
 from eagle_rag.api import streams
 from eagle_rag.api.access import Admin, Paged, Reader, Writer
 from eagle_rag.api.replies import Count, Json, some_of
-from eagle_rag.catalog.jobs import Cause, Job, JobFilter
+from eagle_rag.catalog.jobs import Activity, Cause, Job, JobFilter
 from eagle_rag.catalog.notifications import Notification
 from eagle_rag.errors import NotFound
 from eagle_rag.records import Listing
@@ -27,8 +27,11 @@ async def _which(
     code: Annotated[str | None, Query(description="The error's code.")] = None,
     kb_name: str | None = None,
     since: Annotated[float | None, Query(ge=0, le=1e11, description="Unix seconds.")] = None,
+    activity: Activity | None = None,
+    kind: str | None = None,
 ) -> JobFilter:
-    return JobFilter(state=state, code=code, kb_name=kb_name, since=since)
+    kinds = [kind] if kind else None
+    return JobFilter(None, state, code, kb_name, since, kinds=kinds, activity=activity)
 
 
 async def _dead(which: Annotated[JobFilter, Depends(_which)]) -> JobFilter:
@@ -128,14 +131,18 @@ def discard_dead_letter(job_id: str, rag: Admin) -> Response:
 
 @router.get("/notifications", response_model=Listing[Notification])
 def list_notifications(
-    rag: Reader, window: Paged, unread: bool = False, kind: str | None = None
+    rag: Reader,
+    window: Paged,
+    unread: bool = False,
+    kind: Annotated[list[str] | None, Query(description="May be repeated; any of them.")] = None,
 ) -> Response:
     """The newest first."""
     return Json(rag.notifications.list(unread=unread, kind=kind, **window))
 
 
 @router.post("/notifications/read", response_model=Count)
-def mark_notifications_read(rag: Writer, body: Read | None = None) -> Response:
+def mark_notifications_read(rag: Reader, body: Read | None = None) -> Response:
+    """For the caller alone."""
     return Json(Count(rag.notifications.mark_read(body.ids if body else None)))
 
 

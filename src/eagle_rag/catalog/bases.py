@@ -1,6 +1,7 @@
 """Knowledge bases: find, make, change and hide them."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,11 +17,11 @@ from eagle_rag.db import Condition, Database, Exclusive, Reader
 from eagle_rag.db.schema import contents, documents
 from eagle_rag.db.schema import knowledge_bases as bases
 from eagle_rag.db.sql import among, among_given, columns, now, upsert
-from eagle_rag.errors import BadRequest, NotFound
+from eagle_rag.errors import BadRequest, Conflict, NotFound
 from eagle_rag.records import Routing
 
 DEFAULT = "default"
-_NAME = re.compile(r"\w[\w .-]{0,63}(?<![ .])")
+_NAME = re.compile(r"\w[\w .-]{0,63}(?<! )")
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,20 +102,34 @@ def ensure(db: Database, access: Access, name: str, create: bool = True) -> Base
     """Find a knowledge base, or make it. `default` exists even without `create`."""
     if not access.allows(name):
         raise unknown(name)
-    if not _NAME.fullmatch(name):
+    if not _NAME.fullmatch(name[:1] + "".join("_" if _joins(c) else c for c in name[1:])):
         raise BadRequest(
             "A knowledge base's name has up to 64 letters, digits, spaces, dots and dashes, and "
-            "starts with a letter or digit."
+            "starts with a letter or digit. It cannot end in a space."
         )
     if found := find(db, access, name):
         return found
     if not (create or name == DEFAULT):
         raise unknown(name)
     with db.exclusive() as conn:
-        is_new, base = not find(conn, access, name), add(conn, access.namespace, name)
+        is_new = not find(conn, access, name)
+        if is_new and name != DEFAULT:
+            for other in [DEFAULT, *(base.name for base in every(conn, access))]:
+                if _folded(other) == _folded(name):
+                    raise Conflict(f"The knowledge base {other!r} exists already. Spell it so.")
+        base = add(conn, access.namespace, name)
         if is_new and name != DEFAULT:
             audit.record(conn, access.caller, audit.Event("added", "knowledge_base", name, base.id))
         return base
+
+
+def _joins(character: str) -> bool:
+    """Vowel signs, accents and joiners belong to words, though `\\w` leaves them out."""
+    return unicodedata.category(character).startswith("M") or character in "\u200c\u200d"
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def add(conn: Exclusive, namespace: str, name: str) -> Base:

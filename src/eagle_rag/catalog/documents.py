@@ -11,7 +11,7 @@ from eagle_rag import chunk_keys as keys
 from eagle_rag.access import audit
 from eagle_rag.access.readers import readable, visible
 from eagle_rag.access.rights import Access
-from eagle_rag.catalog import bases, editing, facets, layouts, markdown, scopes
+from eagle_rag.catalog import bases, editing, facets, layouts, markdown, names, scopes
 from eagle_rag.db.schema import chunks, contents, documents, knowledge_bases
 from eagle_rag.db.sql import AnyRow, AnySelect, among, columns, from_row
 from eagle_rag.errors import BadRequest, Conflict, NotFound
@@ -25,12 +25,15 @@ from eagle_rag.records import (
     Listing,
     Problem,
     Scope,
+    Served,
     Survey,
     Table,
 )
 from eagle_rag.storage import Store
 from eagle_rag.tasks.ledger import Ledger
 
+_SERVED = contents.alias("served")
+_OF_SERVED = ("sha256", "size", "survey", "chunks", "ocr_pages")
 _SELECT = (
     sa.select(documents, knowledge_bases.c.name.label("kb_name"))
     .add_columns(*contents.c["status", "job_id", "survey", "title", "size", "sha256", "chunks"])
@@ -38,6 +41,8 @@ _SELECT = (
     .add_columns(*contents.c["error_code", "error_message", "reader", "about"])
     .join(knowledge_bases, knowledge_bases.c.id == documents.c.kb_id)
     .join(contents, contents.c.id == documents.c.latest_id)
+    .add_columns(*(_SERVED.c[name].label(f"served_{name}") for name in _OF_SERVED))
+    .outerjoin(_SERVED, _SERVED.c.id == sa.func.nullif(*documents.c["content_id", "latest_id"]))
 )
 
 
@@ -53,6 +58,7 @@ class Original:
     searchable: bool
     unread_pages: int  # that wait for OCR
     kb_id: int
+    file_name: str  # the name, with the ending of its format
 
 
 class Documents:
@@ -65,16 +71,22 @@ class Documents:
         *,
         status: str | None = None,
         name: str | None = None,
+        file_names: Sequence[str] | None = None,
         limit: int | None = 100,
         offset: int = 0,
     ) -> Listing[Document]:
-        """The newest first. `name` is any part of a name, in any letter case."""
+        """The newest first. `name` is any part of a name, in any letter case.
+
+        `file_names` are what sources end in, but for the `#2` of a second file of that name.
+        """
         scope = scope or Scope()
         query = _SELECT.where(*facets.conditions(scope), readable(self._access))
         if status:
             query = query.where(contents.c.status == status)
         if name:
-            query = query.where(documents.c.name.icontains(name, autoescape=True))
+            query = query.where(documents.c.name.icontains(name.strip(), autoescape=True))
+        if file_names is not None:
+            query = query.where(sa.or_(sa.false(), *map(_is_called, file_names)))
         found = bases.named(self._db, self._access, scope.kb_names)
         query = query.where(documents.c.kb_id.in_([base.id for base in found]))
         query = query.order_by(documents.c.updated_at.desc(), documents.c.source)
@@ -182,6 +194,7 @@ class Documents:
         query = (
             sa.select(*documents.c["name", "kb_id"], *contents.c["id", "blob", "size", "survey"])
             .add_columns(contents.c.searchable, sa.func.json_array_length(contents.c.unread_pages))
+            .add_columns(contents.c.name.label("sent_as"))
             .join_from(documents, knowledge_bases)
             .join(contents, contents.c.id == shown)
             .where(visible(self._access), documents.c.id == document_id)
@@ -190,7 +203,8 @@ class Documents:
             raise _unknown(document_id)
         survey = row.survey and Survey(**row.survey)
         stored = (row.id, row.blob, row.size, survey)
-        return Original(row.name, *stored, row.searchable, row[-1], row.kb_id)
+        file_name = names.with_ending(row.name, row.sent_as, survey.media_type if survey else "")
+        return Original(row.name, *stored, row.searchable, row[-2], row.kb_id, file_name)
 
     def opened(self, document_id: str, detail: Mapping[str, Any]) -> Original:
         """As `original`, for one that is about to be shown: that goes into the audit trail."""
@@ -244,6 +258,11 @@ def check_pages(pages: tuple[int, int] | None, count: int | None) -> None:
         raise BadRequest(f"There are no such pages. This document has {has}.")
 
 
+def _is_called(file_name: str) -> sa.ColumnElement[bool]:
+    path, last = "/" + documents.c.source, f"/{file_name}"
+    return path.endswith(last, autoescape=True) | path.contains(f"{last}#", autoescape=True)
+
+
 def _text_of(
     content_id: int, pages: tuple[int, int] | None = None, section: str | None = None
 ) -> AnySelect:
@@ -268,9 +287,16 @@ def _document(row: AnyRow) -> Document:
     kind = {name: survey.get(name) for name in ("format", "media_type", "pages")}
     previous = row.content_id not in (None, row.latest_id)
     state = {"error": error, "problems": problems, "serving_previous": previous}
+    kind["previous"] = _served(row) if previous else None
     renamed = {"document_id": row.id, "collections_used": row.collections}
     kind |= scopes.described(row.title, row.about)
     return from_row(Document, row, **kind, **state, **renamed, renders=survey.get("renders", False))
+
+
+def _served(row: AnyRow) -> Served:
+    survey = Survey(**row.served_survey)
+    read = (survey.pages, survey.renders, row.served_chunks, row.served_ocr_pages)
+    return Served(row.served_sha256, row.served_size, survey.format, *read)
 
 
 def _chunk(row: AnyRow) -> Chunk:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import sqlalchemy as sa
 
@@ -19,6 +19,9 @@ from eagle_rag.records import Fault, Listing
 from eagle_rag.tasks import failure, waiting
 from eagle_rag.tasks.ledger import Ledger
 from eagle_rag.tasks.state import UNFINISHED, TaskState
+
+Activity = Literal["waiting", "running", "retrying", "done", "failed", "cancelled"]
+"""A state names a job's step, even while the job waits for its turn. This says what it does."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +51,7 @@ class Job:
     error: Fault | None
     created_at: float
     updated_at: float
+    activity: Activity
     result: Mapping[str, Any] | None = None  # what a check found
     log: Sequence[LogLine] = ()  # only when one job is asked for
 
@@ -61,6 +65,7 @@ class Cause:
     count: int
     example: str | None
     last_at: float
+    running: int = 0  # of `count`
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +77,17 @@ class JobFilter:
     since: float | None = None
     dead_letter: bool = False
     kinds: Sequence[str] | None = None
+    activity: Activity | None = None
+
+
+_ACTIVITY = sa.case(
+    (jobs.c.state == TaskState.SUCCESS, "done"),
+    (jobs.c.error_code == kinds.CANCELLED, "cancelled"),
+    (jobs.c.state == TaskState.FAILED, "failed"),
+    (jobs.c.state == TaskState.RETRYING, "retrying"),
+    (jobs.c.lease_until.is_not(None), "running"),
+    else_="waiting",
+)
 
 
 # A stand-in's job is shown under the document that it is for.
@@ -108,6 +124,7 @@ def _select(readable: Condition) -> AnySelect:
         of_document(documents.c.id).label("document_id"),
         of_document(LATEST_NAME).label("name"),
         _IS_DEAD.label("dead_letter"),
+        _ACTIVITY.label("activity"),
     )
 
 
@@ -161,7 +178,8 @@ class Jobs:
     def summary(self, which: JobFilter = _ALL) -> Sequence[Cause]:
         groups = (jobs.c.state, jobs.c.error_code)
         figures = (sa.func.count(), *map(sa.func.max, jobs.c["error_message", "updated_at"]))
-        query = self._narrow(sa.select(*groups, *figures), which).group_by(*groups)
+        running = sa.func.count(jobs.c.lease_until)
+        query = self._narrow(sa.select(*groups, *figures, running), which).group_by(*groups)
         rows = self._db.execute(query.order_by(sa.func.count().desc()))
         return [Cause(TaskState(state), *rest) for state, *rest in rows]
 
@@ -194,7 +212,7 @@ class Jobs:
         own = sa.select(jobs.c.kb_id).where(jobs.c.job_id == job_id, ~for_others)
         with self._db.exclusive() as conn:
             both, kb_id = _with_visual([job_id]), conn.scalar(own)
-            if not (kb_id and self._ledger.abort(conn, both, "cancelled", "It was cancelled.")):
+            if not (kb_id and self._ledger.abort(conn, both, kinds.CANCELLED, "It was cancelled.")):
                 raise Conflict("This job has already ended, or can no longer be stopped.")
             event = audit.Event("changed", "job", job_id, kb_id, {"what": ["cancelled"]})
             audit.record(conn, self._access.caller, event)
@@ -231,6 +249,8 @@ class Jobs:
             query = query.where(among(jobs.c.job_id, which.job_ids))
         if which.since is not None:
             query = query.where(jobs.c.updated_at >= which.since)
+        if which.activity:
+            query = query.where(_ACTIVITY.in_([which.activity]))
         if which.dead_letter:
             query = query.where(jobs.c.job_id.in_(sa.select(dead_letters.c.job_id).correlate(None)))
         equal = {jobs.c.state: which.state, jobs.c.error_code: which.code}

@@ -22,3 +22,6 @@ def visual_job(job_id: str) -> str:
 def lag(payload: Mapping[str, Any]) -> float:
     """An ingest that nobody asked for yields to a day's new work."""
     return 86_400 if payload.get("idle") else 0
+
+
+CANCELLED = "cancelled"  # the error code of a job that someone stopped

@@ -1,8 +1,12 @@
 """The names under which a content is known. Several documents may point to one content."""
 
+import mimetypes
+import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import PurePosixPath
+from urllib.parse import unquote, urlsplit
 
 import sqlalchemy as sa
 
@@ -28,6 +32,39 @@ def names_of(db: Reader, content_ids: Iterable[int]) -> dict[int, list[str]]:
         for content_id, found in db.execute(sa.select(column, name).where(among(column, ids))):
             names[content_id].append(found)
     return names
+
+
+def name_of_url(url: str) -> str:
+    parts = urlsplit(url)
+    return unquote(parts.path.rstrip("/").rpartition("/")[2])[-200:].strip() or parts.hostname or ""
+
+
+def use_titles(conn: Exclusive, content_ids: Collection[int]) -> None:
+    """Name the fetched web pages that nobody has named by their titles."""
+    query = sa.select(*documents.c["id", "name", "url"], *contents.c["title", "survey"])
+    query = query.join(contents, contents.c.id == documents.c.content_id)
+    fetched = (documents.c.url.is_not(None), documents.c.stamp.is_(None), contents.c.title != "")
+    for row in conn.execute(
+        query.where(among(documents.c.content_id, content_ids), *fetched)
+    ).all():
+        with suppress(ValueError):  # a caller's own id may only look like a URL
+            if row.survey["format"] == "html" and row.name == name_of_url(row.url):
+                name = " ".join(row.title.split())[:200] or row.name
+                conn.execute(documents.update().filter_by(id=row.id).values(name=name))
+
+
+def with_ending(name: str, sent_as: str, media_type: str) -> str:
+    """A name under which a saved file opens."""
+    ending = ending_of(sent_as)
+    if not ending and media_type not in ("text/plain", "application/octet-stream"):
+        ending = mimetypes.guess_extension(media_type) or ""
+    return name if name.lower().endswith(ending.lower()) else name + ending
+
+
+def ending_of(name: str) -> str:
+    """Such as ".pdf"; none for "Fees v1.2"."""
+    found = re.search(r"\.(?:[A-Za-z][A-Za-z0-9]{0,7}|7z)$", name)
+    return found[0] if found else ""
 
 
 def learn(ledger: Ledger, conn: Exclusive, content_ids: Iterable[int]) -> None:

@@ -2,15 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import sqlalchemy as sa
 
 from eagle_rag.access.readers import readable
-from eagle_rag.access.rights import Access, Role
+from eagle_rag.access.rights import Access
 from eagle_rag.catalog.jobs import visible
 from eagle_rag.catalog.names import LATEST_NAME
 from eagle_rag.db import Condition, Connection, Database
-from eagle_rag.db.schema import documents, jobs, knowledge_bases, notifications
+from eagle_rag.db.schema import documents, jobs, knowledge_bases, notifications, read_marks
 from eagle_rag.db.sql import among, columns, now, upsert
 from eagle_rag.records import Listing
 
@@ -18,16 +19,22 @@ from eagle_rag.records import Listing
 @dataclass(frozen=True, slots=True)
 class Notification:
     id: int
-    kind: str  # ingest_complete, ingest_failed, outage, index_lost or backup_incomplete
+    # ingest_complete, ingest_failed, source_failed, outage, outage_ended, index_lost or
+    # backup_incomplete
+    kind: str
     job_id: str | None
     message: str
-    read: bool
+    read: bool  # by this caller
     created_at: float
 
 
 def add(conn: Connection, news: Sequence[tuple[str, str, str | None]]) -> None:
     """Each is a kind, a message and a job's id. A document's name is looked up when it is read."""
     if rows := [{"kind": kind, "message": text, "job_id": job} for kind, text, job in news]:
+        for kind in {kind for kind, _, _ in news} - {"ingest_complete"}:
+            # A job that fails again is news again.
+            again = among(notifications.c.job_id, [job for k, _, job in news if k == kind and job])
+            conn.execute(notifications.delete().filter_by(kind=kind).where(again))
         once = upsert(conn, notifications).values(created_at=now()).on_conflict_do_nothing()
         conn.execute(once, rows)
 
@@ -53,34 +60,41 @@ class Notifications:
         self,
         *,
         unread: bool = False,
-        kind: str | None = None,
+        kind: str | Sequence[str] | None = None,
         limit: int | None = 100,
         offset: int = 0,
     ) -> Listing[Notification]:
         """The newest first."""
-        wanted, message = columns(notifications, Notification), _message(self._access)
-        query = sa.select(*(message if column.name == "message" else column for column in wanted))
-        query = query.where(self._visible("read"))
+        made: dict[str, sa.ColumnElement[Any]] = {
+            "message": _message(self._access),
+            "read": self._is_read(),
+        }
+        wanted = (made.get(column.name, column) for column in columns(notifications, Notification))
+        query = sa.select(*wanted).where(self._visible())
         if unread:
-            query = query.where(~notifications.c.read)
+            query = query.where(~self._is_read())
         if kind:
-            query = query.where(notifications.c.kind == kind)
+            query = query.where(notifications.c.kind.in_([kind] if isinstance(kind, str) else kind))
         query = query.order_by(notifications.c.id.desc())
         return self._db.page(query, limit, offset, lambda row: Notification(*row))
 
     def mark_read(self, ids: Sequence[int] | None = None) -> int:
-        """These, or all. Returns how many were unread."""
-        self._access.require("write")
-        change = notifications.update().filter_by(read=False).where(self._visible("write"))
+        """These, or all, for this caller alone. Returns how many were unread."""
+        unread = sa.select(notifications.c.id, sa.literal(self._access.caller.id))
+        unread = unread.where(self._visible(), ~self._is_read())
         if ids is not None:
-            change = change.where(among(notifications.c.id, ids))
+            unread = unread.where(among(notifications.c.id, ids))
+        marks = read_marks.insert().from_select(["notification_id", "caller"], unread)
         with self._db.exclusive() as conn:
-            return conn.execute(change.values(read=True)).rowcount
+            return len(conn.execute(marks.returning(read_marks.c.notification_id)).all())
 
-    def _visible(self, role: Role) -> Condition:
-        access = self._access
-        mine = sa.select(jobs.c.job_id).join(knowledge_bases).where(visible(access))
-        mine = mine.where(access.condition(role), jobs.c.job_id == notifications.c.job_id)
-        if access.reach(role) is None:  # an outage may come from any knowledge base's jobs
+    def _is_read(self) -> Condition:
+        mark = sa.exists().where(read_marks.c.notification_id == notifications.c.id)
+        return notifications.c.read | mark.where(read_marks.c.caller == self._access.caller.id)
+
+    def _visible(self) -> Condition:
+        mine = sa.select(jobs.c.job_id).join(knowledge_bases).where(visible(self._access))
+        mine = mine.where(jobs.c.job_id == notifications.c.job_id)
+        if self._access.sees_all:  # an outage may come from any knowledge base's jobs
             return notifications.c.job_id.is_(None) | mine.exists()
         return mine.exists()

@@ -39,7 +39,9 @@ def settle(ledger: Ledger, conn: Exclusive, job_ids: Sequence[str]) -> None:
     update(conn, statuses)
     bases.update(conn, {row.kb_id for row in rows})
     ended = [row for row in rows if row.job_id in changed and row.state not in UNFINISHED]
-    notifications.add(conn, [_news(job) for job in ended if not job.payload.get("idle")])
+    news = [_news(job) for job in ended if not job.payload.get("idle")]
+    cancelled = {job.job_id for job in ended if job.error_code == kinds.CANCELLED}
+    notifications.add(conn, [item for item in news if item[2] not in cancelled])
     # An emptied file withdraws its old text; a reparse that finds no text must not.
     new = [row for row in rows if "reparsed" not in row.payload]
     if emptied := [row.content_id for row in new if row.error_code == "empty"]:

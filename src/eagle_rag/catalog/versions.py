@@ -79,6 +79,7 @@ def switch(
         )
         conn.execute(change, [own | row.pending for own, row in zip(kept, relabelled, strict=True)])
         facets.store(conn, [row.pending | {"id": row.id} for row in relabelled])
+    names.use_titles(conn, content_ids)
     touch(conn, content_ids if rows else ())
     retire(ledger, conn, {row.content_id for row in rows})
 

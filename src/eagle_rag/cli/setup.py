@@ -54,11 +54,13 @@ def pull(to: Path | None, multilingual: bool, as_json: bool) -> None:
 @options.as_json
 def check(as_json: bool) -> None:
     """Call each configured model once, and show what works. Exits with 1 if one fails."""
-    from eagle_rag import config
+    from eagle_rag import EagleRAG
     from eagle_rag.models import checks
 
     options.tell_of_overlooked_settings()
-    found = list(checks.check(config.load()))
+    with EagleRAG() as rag:
+        llm = rag.language_model.settings() or rag.settings.llm
+    found = list(checks.check(rag.settings.model_copy(update={"llm": llm})))
     header = ("PART", "MODEL", "WORKS", "KEY", "TOOLS", "CONTEXT", "DIMENSIONS")
     rows = (
         (

@@ -281,10 +281,17 @@ notifications = sa.Table(
     _required("kind", Text),
     sa.Column("job_id", Text, _part_of("task_audit.job_id")),  # null for an outage
     _required("message", Text),
-    _required("read", sa.Boolean, default=False),
+    _required("read", sa.Boolean, default=False),  # by everyone: a mark from before format 0008
     _required("created_at", sa.Double),
     sa.UniqueConstraint("job_id", "kind"),
     sqlite_autoincrement=True,
+)
+
+read_marks = sa.Table(
+    "read_marks",
+    metadata,
+    sa.Column("notification_id", Id, _part_of("notifications.id"), primary_key=True),
+    sa.Column("caller", Text, primary_key=True),
 )
 
 metric_samples = sa.Table(

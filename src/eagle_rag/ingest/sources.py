@@ -5,8 +5,9 @@ import io
 import os
 from functools import partial
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
+from eagle_rag.catalog.names import name_of_url
 from eagle_rag.errors import BadRequest
 from eagle_rag.records import Fault, Submission
 
@@ -27,8 +28,9 @@ def from_url(url: str, source: str | None = None) -> Submission:
         raise BadRequest("A URL must start with http:// or https://, and name a host.")
     if "@" in parts.netloc:
         raise BadRequest("A URL must not hold a password, as every citation would show it.")
-    name = unquote(parts.path.rstrip("/").rpartition("/")[2])[-200:].strip() or parts.hostname
-    return Submission(name, source or url, url=url)
+    if not parts.fragment.startswith(("/", "!")):  # those choose a page of a scripted site
+        url = url.partition("#")[0]
+    return Submission(name_of_url(url), source or url, url=url)
 
 
 def from_file(path: str, status: os.stat_result) -> Submission:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from eagle_rag import models
 from eagle_rag.config import Settings
-from eagle_rag.config.models import Served
+from eagle_rag.config.models import Llm, Served
 from eagle_rag.errors import EagleError
 from eagle_rag.models.protocols import LanguageModel, NoTools, Tool, ToolCall, TooLong
 from eagle_rag.models.refusals import BadKey
@@ -49,8 +49,14 @@ def check(settings: Settings) -> Iterator[Check]:
         yield _check("visual_encoder", pictures, lambda: _encode(visual))
     if reranker := models.reranker(settings.rerank, cores):
         yield _check("reranker", settings.rerank, reranker.probe)
-    if llm := models.language_model(settings.llm):
-        yield _check("llm", settings.llm, lambda: _chat(llm))
+    if settings.llm.provider:
+        yield check_llm(settings.llm)
+
+
+def check_llm(settings: Llm) -> Check:
+    from eagle_rag.models.chat import ChatModel
+
+    return _check("llm", settings, lambda: _chat(ChatModel(settings)))
 
 
 def _check(part: str, settings: Served, call: Callable[[], dict[str, Any] | None]) -> Check:

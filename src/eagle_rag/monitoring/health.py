@@ -9,7 +9,7 @@ from typing import Literal
 from eagle_rag.access.rights import Access, Role
 from eagle_rag.catalog.sources import SyncedFolder
 from eagle_rag.errors import EagleError, Unavailable
-from eagle_rag.tasks.failure import Probes
+from eagle_rag.tasks.failure import NotInUse, Probes
 
 Status = Literal["up", "degraded", "down"]
 LIMIT = 3  # seconds for each probe
@@ -46,6 +46,7 @@ class Probe:
 
 
 _NEEDS_DATABASE = Probe("unknown", reason="it needs the database")
+_UNUSED = Probe("unknown", reason="not configured")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,6 +74,9 @@ class _Run(threading.Thread):
         try:
             self._probe()
             outcome = Probe("up")
+        except NotInUse:
+            self.outcome = _UNUSED
+            return
         except Unavailable as error:
             mine = error.part == self._part
             hidden = error.part == "database" and not mine  # the probe itself needs the database
@@ -122,7 +126,7 @@ class Health:
 
     def _outcome(self, part: str, run: _Run | None) -> Probe:
         if run is None:
-            return Probe("unknown", reason="not configured")
+            return _UNUSED
         run.join(max(0, run.began + LIMIT - time.monotonic()))
         found = run.outcome
         fix = _FIXES.get(part) if found.status == "down" else None

@@ -3,6 +3,7 @@
 import datetime
 import json
 import logging
+import re
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -17,6 +18,8 @@ from eagle_rag.monitoring.secrets import redactor
 
 feed = Feed()
 _handlers: list[logging.Handler] = []
+_ENTRY = re.compile(r"^(\d{4}-\S+\+00:00) ([A-Z]+) +(?:\[([^]\s]+)\] )?(.*(?:\n .*)*)", re.M)
+_TAIL = 2**19  # bytes
 
 
 @contextmanager
@@ -44,6 +47,21 @@ def recording(settings: Settings, echo: bool = False) -> Iterator[None]:
         log.propagate = False  # Celery's own handlers would print what we mask
         telemetry.events.setLevel("INFO" if chosen.enabled else "CRITICAL")
         yield
+
+
+def written_before(settings: Settings, moment: float) -> list[Line]:
+    """The last lines of the operations log's file, which outlive the process that wrote them."""
+    try:
+        with (settings.home / settings.telemetry.op_log_file.expanduser()).open("rb") as file:
+            file.seek(max(file.seek(0, 2) - _TAIL, 0))
+            text = file.read().decode(errors="replace")
+    except OSError:
+        return []
+    lines = (
+        Line(datetime.datetime.fromisoformat(at).timestamp(), level, said, request or None, "")
+        for at, level, request, said in _ENTRY.findall(text)
+    )
+    return [line for line in lines if line.at < moment - 0.0015]  # the file has whole milliseconds
 
 
 class _Handler(logging.Handler):

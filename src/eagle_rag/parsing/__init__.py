@@ -3,7 +3,7 @@
 Every function here raises BadFile for bytes that cannot be read, and uses one thread.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 from eagle_rag.config.parsing import Parsing
 from eagle_rag.parsing import budget
 from eagle_rag.parsing.refusals import PartlyRead, blaming_the_file
-from eagle_rag.records import Passage, Reading, Survey
+from eagle_rag.records import Box, Passage, Reading, Survey
 
 __all__ = ["PartlyRead", "ocr", "passages_from_markdown", "read", "render", "survey"]
 
@@ -78,6 +78,13 @@ def render(path: Path, survey: Survey, page: int, settings: Parsing, width: int 
     from eagle_rag.parsing import views
 
     return views.png(path, survey, page, width)
+
+
+def boxes_of(path: Path, page: int, quote: str, within: Sequence[Box]) -> list[Box]:
+    """Find a quote's lines on a page of a PDF. Empty if its text layer lacks them."""
+    from eagle_rag.parsing.pdf import quotes
+
+    return quotes.boxes_of(path, page, quote, within)
 
 
 def passages_from_markdown(text: str, page: int | None = None, section: str = "") -> list[Passage]:

@@ -1,6 +1,7 @@
 """Draw the page or the picture that a hit points to. Neither is stored."""
 
 import threading
+from collections.abc import Sequence
 
 from eagle_rag import chunk_keys as keys
 from eagle_rag import parsing
@@ -8,8 +9,9 @@ from eagle_rag.catalog import chunks
 from eagle_rag.catalog.documents import Original
 from eagle_rag.config import Settings
 from eagle_rag.db import Database
-from eagle_rag.errors import NotFound
+from eagle_rag.errors import Conflict, NotFound
 from eagle_rag.parsing import tiles
+from eagle_rag.records import Box
 from eagle_rag.storage import Store
 from eagle_rag.tasks.sandbox import Sandbox
 
@@ -27,9 +29,24 @@ class PageImages:
             call = (parsing.render, path, original.survey, page, self._settings, width)
             return self.sandbox.call(threading.Event(), *call)
 
+    def marks(
+        self, original: Original, chunk_id: str, page: int | None, quote: str, boxes: Sequence[Box]
+    ) -> Sequence[Box]:
+        if chunk_id and keys.content_of(_key(chunk_id)) != original.content_id:
+            raise Conflict(
+                "This document has changed since, so the passage may be gone or elsewhere."
+            )
+        survey = original.survey
+        if not (original.blob and survey and survey.format == "pdf" and boxes and quote):
+            return boxes
+        if not (page and 1 <= page <= (survey.pages or 0)):
+            raise NotFound(f"There is no page {page}: the file has {survey.pages}.")
+        with self._store.local(original.blob) as path:
+            call = (parsing.boxes_of, path, page, quote, boxes)
+            return self.sandbox.call(threading.Event(), *call) or boxes
+
     def picture(self, original: Original, chunk_id: str) -> bytes:
-        key = int(chunk_id) if chunk_id.isdecimal() and len(chunk_id) < 20 else 0
-        survey, png = original.survey, None
+        key, survey, png = _key(chunk_id), original.survey, None
         if survey and survey.format == "html":
             raise NotFound("A web page's pictures are not kept. Open its source.")
         if survey and original.blob and keys.content_of(key) == original.content_id:
@@ -41,3 +58,7 @@ class PageImages:
         if png is None:
             raise NotFound("The document has no such picture.")
         return png
+
+
+def _key(chunk_id: str) -> int:
+    return int(chunk_id) if chunk_id.isdecimal() and len(chunk_id) < 20 else 0

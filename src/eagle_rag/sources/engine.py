@@ -123,6 +123,10 @@ class Engine:
                     return Copy(row.stamp, partial(submitter.store.stream, row.latest.blob))
             return None
 
+        def stored_ids() -> Iterator[str]:
+            for some in held.managed(prefix := prefix_of(address), address):
+                yield from (source.removeprefix(prefix) for source in some)
+
         with ExitStack() as stack:
             make = cache(lambda: stack.enter_context(scratch.folder(self.settings.home)))
 
@@ -132,6 +136,7 @@ class Engine:
 
             context = replace(self._context(access, request), scratch=folder, check=check)
             context = replace(context, copy_of=copy_of, left_out=sifter.left_out)
+            context = replace(context, stored_ids=stored_ids)
             context = replace(context, halt=halt or context.halt, secret=request.the_secret())
             source = stack.enter_context(closing(target.kind(target.place, context)))
             if isinstance(source, Folder):
@@ -159,6 +164,7 @@ class Engine:
             access.is_operator,
             scratch=Path,
             copy_of=lambda _: None,
+            stored_ids=lambda: iter(()),
             left_out=lambda _: None,
             pages=self.pages,
             halt=threading.Event(),

@@ -3,7 +3,7 @@
 import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
@@ -82,6 +82,7 @@ class Context:
     is_operator: bool  # only then may it use the server's own credentials, files or programs
     scratch: Callable[[], Path]  # a folder that lasts for the run
     copy_of: Callable[[str], Copy | None]
+    stored_ids: Callable[[], Iterator[str]]  # of the items that have documents
     left_out: Callable[[str], LeftOut | None]  # for an id, which ends in `/` if it is a folder's
     pages: "WebPages"
     halt: threading.Event

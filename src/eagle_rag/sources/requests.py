@@ -1,6 +1,7 @@
 """What a caller asks of a sync, and the part of it that can be saved."""
 
 import os
+import re
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -48,8 +49,13 @@ class Request:
             raise BadRequest("Give the secret in only one way.")
         if (self.secret_env or self.secret_file) and not access.is_operator:
             raise Forbidden("Only an admin of all knowledge bases may name a variable or a file.")
-        if self.every and not _SHORTEST <= self.every < 1e9:
+        if self.every and not (
+            isinstance(self.every, int | float) and _SHORTEST <= self.every < 1e9
+        ):
             raise BadRequest(f"`every` is in seconds, and at least {_SHORTEST}.")
+        options = self.options and {name: str(value) for name, value in self.options.items()}
+        if any(re.search(r"://[^/]*@", value) for value in (options or {}).values()):
+            raise BadRequest("An option must hold no user or password. Give that as the secret.")
         if self.link and not (
             self.link.startswith(("http://", "https://")) and "{path}" in self.link
         ):
@@ -60,7 +66,7 @@ class Request:
         rights.require_among(access, kb_name, readers and rights.stored(readers))
         file = self.secret_file and str(Path(self.secret_file).expanduser().absolute())
         tags = None if self.tags is None else checked_tags(self.tags)
-        return replace(self, readers=readers, tags=tags, secret_file=file)
+        return replace(self, readers=readers, tags=tags, secret_file=file, options=options)
 
     def completed(self, saved: Saved | None, access: Access, settings: Settings) -> Self:
         """Only its owner, or an operator, may use a saved secret with other options."""
@@ -72,7 +78,8 @@ class Request:
                 "Someone else has saved this source. Only they, or an operator, may change it."
             )
         kept = {name: saved[name] for name in _PLAIN if getattr(self, name) is None}
-        kept["options"] = {**(saved["options"] or {}), **(self.options or {})}
+        options = {**(saved["options"] or {}), **(self.options or {})}
+        kept["options"] = {name: value for name, value in options.items() if value}
         if is_own and all(getattr(self, name) is None for name in _SECRETS):
             kept |= {name: saved[name] for name in _SECRETS}
             kept["secret"] = saved["secret"] and vault.unseal(settings, saved["secret"])

@@ -5,16 +5,17 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
+from urllib.parse import unquote
 
 from eagle_rag.access import audit
 from eagle_rag.access import readers as rights
 from eagle_rag.access.rights import Access, Role
-from eagle_rag.catalog import bases, sources
+from eagle_rag.catalog import bases, kinds, sources
 from eagle_rag.catalog.documents import Documents
 from eagle_rag.catalog.jobs import Follow, Job
 from eagle_rag.catalog.sources import SourceRow
 from eagle_rag.db import Exclusive
-from eagle_rag.errors import Conflict, Forbidden, NotFound
+from eagle_rag.errors import Conflict, EagleError, Forbidden, NotFound
 from eagle_rag.ingest import waiting
 from eagle_rag.records import Listing
 from eagle_rag.sources.changes import Change
@@ -58,6 +59,7 @@ class KnownSource:
     every: float | None
     due_at: float | None
     job_id: str | None
+    place: str  # as it was given: a site's may name the page or sitemap to begin at
     saved_by: str | None = None  # this and the rest only if it was saved
     secret: str | None = None  # where it is kept
     tags: Sequence[str] = ()
@@ -90,7 +92,8 @@ class Sources:
     ) -> Synced:
         """Add, replace, rename and remove documents as the source's items were, in this process.
 
-        It takes the fields of `Request`. With `save` or `every`, a run that succeeds is remembered.
+        It takes the fields of `Request`. With `save` or `every`, it is remembered, unless it
+        fails before it stores anything.
         """
         target = self._engine.target(self._access, address, kb_name, Request(**said))
         request = target.request
@@ -99,13 +102,17 @@ class Sources:
             request.to_save(target.place, self._access, self._engine.settings)
         if wait != "none" and not request.dry_run:
             self._start()
-        report = self._engine.run(target)
+        try:
+            report = self._engine.run(target)
+        except EagleError:
+            if saves and (row := self._row(kb_name, target.address)).id and not row.saved:
+                self._engine.save(target)  # it is listed, so it must be possible to run it
+            raise
         if saves:
             self._engine.save(target)
         receipts = report.receipts()
         if not request.dry_run:
             receipts = waiting.settled(self._db, self._documents, receipts, wait, on_progress)
-        states = sources.of_base(self._db, bases.find(self._db, self._access, kb_name))
         return Synced(
             target.address,
             kb_name,
@@ -114,7 +121,7 @@ class Sources:
             request.dry_run,
             report.left_out,
             report.incomplete,
-            states.get(target.address, SourceRow()).id or None,
+            self._row(kb_name, target.address).id or None,
             report.readers,
             report.reshared,
         )
@@ -181,6 +188,10 @@ class Sources:
             self._documents.delete(some)
         return len(ids)
 
+    def _row(self, kb_name: str, address: str) -> SourceRow:
+        states = sources.of_base(self._db, bases.find(self._db, self._access, kb_name))
+        return states.get(address, SourceRow())
+
     def _set_paused(self, source_id: str, paused: bool) -> KnownSource:
         base, row = self._find(source_id, "write")
         with self._db.exclusive() as conn:
@@ -198,13 +209,14 @@ class Sources:
     def _stop_job(self, conn: Exclusive, row: SourceRow) -> None:
         theirs = matching(job_id=row.job_id or "")
         self._scheduler.ledger.abort(
-            conn, theirs, "cancelled", "Its source was changed or removed."
+            conn, theirs, kinds.CANCELLED, "Its source was changed or removed."
         )
 
     def _find(self, given: str, role: Role = "read") -> tuple[bases.Base, SourceRow]:
         self._access.require(role)
         names = {given, given.rstrip("/"), os.path.realpath(given)} if "\0" not in given else set()
         shown = sources.shown_to(self._db, self._access)
+        names |= set(map(unquote, names))
         found = [(base, row) for base, row in shown if given == row.id or row.address in names]
         if not found:
             raise NotFound("There is no such source. `eagle-rag sources list` shows them.")
@@ -225,7 +237,8 @@ class Sources:
         state: State = next((name for name, holds in states.items() if holds), "new")
         past = (row.files, row.last_good_at, row.error, row.failed_at, row.problems, row.readers)
         plan = (row.every, None if row.paused else row.due_at, row.job_id)
-        known = KnownSource(row.id, row.address, base.name, state, *past, *plan)
+        place = row.saved["place"] if row.saved else row.address
+        known = KnownSource(row.id, row.address, base.name, state, *past, *plan, place)
         if not (saved := row.saved):
             return known
         ways = {"secret": "stored", "secret_env": "in a variable", "secret_file": "in a file"}

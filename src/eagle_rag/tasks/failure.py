@@ -3,12 +3,13 @@
 import random
 import re
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
 from eagle_rag.db import Exclusive
-from eagle_rag.db.schema import dead_letters, jobs, notifications, outages, workers
-from eagle_rag.db.sql import now, upsert
+from eagle_rag.db.schema import dead_letters, job_log, jobs, notifications, outages, workers
+from eagle_rag.db.sql import among, now, upsert
 from eagle_rag.errors import Crash, EagleError, Fatal, Unavailable
 from eagle_rag.tasks.ledger import LEASE_COLUMNS, NO_ERROR, Ledger
 from eagle_rag.tasks.state import Lease, TaskState
@@ -19,9 +20,13 @@ Probes = dict[str, Callable[[], None]]
 
 _WORKER_GONE = "Its worker stopped before the step ended."
 _DOUBLINGS = 3  # of the wait before a retry
-_RELAPSE = 600  # seconds within which a part that fails again is still the same outage
+_RELAPSE = 600  # seconds within which a part that fails before any job is done was never back
 _SLACK, _LEASES = 1, 10  # seconds and leases by which a time may lie ahead
 _FULL = re.compile("No space left on device|Disk quota exceeded|disk is full|not enough space")
+
+
+class NotInUse(Exception):
+    """From the probe of a part that may be turned on and off while we run."""
 
 
 def handle(ledger: Ledger, leases: Sequence[Lease], error: Exception, probes: Probes) -> None:
@@ -94,10 +99,16 @@ def unpark(
 
 def _resume(ledger: Ledger, part: str) -> None:
     with ledger.db.exclusive() as conn:
-        conn.execute(outages.update().filter_by(part=part).values(ended_at=now()))
+        ending = outages.update().filter_by(part=part, ended_at=None).values(ended_at=now())
+        if conn.execute(ending).rowcount:
+            conn.execute(notifications.insert().values(**_end_of(part), created_at=now()))
         ids = conn.scalars(sa.select(jobs.c.job_id).filter_by(parked_on=part)).all()
         ledger.move(conn, ids, TaskState.PENDING, due_at=now(), **NO_ERROR)
     log.info("%s is back; %d jobs resume", part, len(ids))
+
+
+def _end_of(part: str) -> dict[str, str]:
+    return {"kind": "outage_ended", "message": f"The outage of {part} is over. Jobs resume."}
 
 
 def dead_letter(ledger: Ledger, conn: Exclusive, job_id: str, code: str, message: str) -> None:
@@ -112,6 +123,8 @@ def is_out(part: str, probes: Probes) -> bool:
             probes[part]()
     except Unavailable:
         return True
+    except NotInUse:
+        pass
     return False
 
 
@@ -160,14 +173,35 @@ def _with_those_in_line(conn: sa.Connection, leases: list[Lease]) -> list[str]:
 def _park(ledger: Ledger, conn: Exclusive, ids: Sequence[str], error: Unavailable) -> None:
     why = {"error_code": error.code, "error_message": str(error)}
     ledger.move(conn, ids, TaskState.RETRYING, None, parked_on=error.part, **why)
+    if (resumed := _false_end(conn, error.part)) is not None:
+        # Or the log would grow with every probe that passes, as those of a full disk do.
+        began = (job_log.c.at >= resumed, job_log.c.message.startswith("began:"))
+        conn.execute(job_log.delete().where(among(job_log.c.job_id, ids), *began))
+    latest = sa.select(sa.func.max(job_log.c.id)).where(among(job_log.c.job_id, ids))
+    told = sa.select(job_log.c.job_id).filter_by(message=str(error))
+    told = told.where(job_log.c.id.in_(latest.group_by(job_log.c.job_id).correlate(None)))
+    ledger.log(conn, list(set(ids) - set(conn.scalars(told))), str(error))
     record_outage(conn, error)
+
+
+def _false_end(conn: Exclusive, part: str) -> Any:
+    """When its last outage seemed to end, if that was lately and no job has been done since."""
+    done = sa.exists().where(
+        jobs.c.state == TaskState.SUCCESS, jobs.c.updated_at >= outages.c.ended_at
+    )
+    ended = sa.select(outages.c.ended_at).filter_by(part=part)
+    return conn.scalar(ended.where(outages.c.ended_at > now() - _RELAPSE, ~done))
 
 
 def record_outage(conn: Exclusive, error: Unavailable) -> None:
     """Notify once for each outage."""
-    recent = sa.or_(outages.c.ended_at.is_(None), outages.c.ended_at > now() - _RELAPSE)
     ongoing = {"reason": error.reason, "ended_at": None}
-    known = outages.update().where(outages.c.part == error.part, recent).values(ongoing)
+    known = outages.update().filter_by(part=error.part).values(ongoing)
+    if (resumed := _false_end(conn, error.part)) is None:
+        known = known.filter_by(ended_at=None)
+    else:
+        untrue = notifications.delete().filter_by(**_end_of(error.part))
+        conn.execute(untrue.where(notifications.c.created_at >= resumed))
     if not conn.execute(known).rowcount:
         fresh = ongoing | {"began_at": now()}
         record = upsert(conn, outages).values(part=error.part, **fresh)

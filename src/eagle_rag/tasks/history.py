@@ -1,5 +1,6 @@
 """Samples of each queue's depth, and the pruning that bounds all history."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 import sqlalchemy as sa
@@ -36,13 +37,23 @@ def sample_queue_metrics(db: Database) -> None:
         return
     counts = map(sa.func.count, jobs.c["due_at", "lease_until", "parked_on"])
     depths = sa.select(jobs.c.queue, *counts).where(jobs.c.state.in_(UNFINISHED))
-    found = {queue: rest for queue, *rest in db.execute(depths.group_by(jobs.c.queue))}
-    lately = sa.and_(jobs.c.updated_at >= at - SAMPLE_SECONDS, jobs.c.updated_at < at)
-    ended = sa.select(jobs.c.queue, sa.func.count()).where(_ENDED, lately)
-    finished = dict(db.execute(ended.group_by(jobs.c.queue)).all())
-    rows = [(at, queue, *found.get(queue, (0, 0, 0)), finished.get(queue, 0)) for queue in QUEUES]
+    found = {queue: (a, b, c) for queue, a, b, c in db.execute(depths.group_by(jobs.c.queue))}
+    # Since the last sample, however long ago: a server may stop before its next one.
+    since = db.scalar(sa.select(sa.func.max(metric_samples.c.at))) or 0
+    lately = sa.select(jobs.c.updated_at, jobs.c.queue).where(_ENDED, jobs.c.updated_at >= since)
+    finished = Counter(
+        ((int(ended) // SAMPLE_SECONDS + 1) * SAMPLE_SECONDS, queue)
+        for ended, queue in db.execute(lately.where(jobs.c.updated_at < at))
+    )
+    idle = dict.fromkeys(finished, (0, 0, 0))
+    slots = idle | {(at, queue): found.get(queue, (0, 0, 0)) for queue in QUEUES}
+    names = metric_samples.c.keys()
+    rows = [
+        dict(zip(names, (*slot, *depth, finished[slot]), strict=True))
+        for slot, depth in slots.items()
+    ]
     with db.write() as conn:
-        conn.execute(upsert(conn, metric_samples).values(rows).on_conflict_do_nothing())
+        conn.execute(upsert(conn, metric_samples).on_conflict_do_nothing(), rows)
 
 
 def prune(db: Database, days: float, still_needed: Condition) -> None:

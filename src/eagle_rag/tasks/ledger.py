@@ -74,7 +74,7 @@ class Ledger:
         `wanted` narrows the choice of the first by `job_id`, `step` or `queue`.
         """
         due = (
-            sa.select(*LEASE_COLUMNS, jobs.c.solo)
+            sa.select(*LEASE_COLUMNS, jobs.c.solo, jobs.c.state)
             .where(jobs.c.due_at <= now())
             .order_by(jobs.c.rank)
             .with_for_update(skip_locked=True)
@@ -95,7 +95,10 @@ class Ledger:
             until = now() + self.settings.lease
             stage = self.steps[first.step].stage
             self.move(conn, ids, stage, token=jobs.c.token + 1, lease_until=until)
-        return [Lease(row.job_id, row.token + 1, *row[2:-1]) for row in batch]
+            # Not for each slice, or a long document's log would have a line for every few pages.
+            if begun := [row.job_id for row in batch if not row.cursor or row.state != stage]:
+                self.log(conn, begun, f"began: {first.step.rpartition('.')[2]}")
+        return [Lease(row.job_id, row.token + 1, *row[2:-2]) for row in batch]
 
     def next_due(self, queue: str, count: int) -> list[tuple[str, str]]:
         """The steps and ids of the jobs that are first in line."""

@@ -28,7 +28,7 @@ _NO_TITLE = re.compile(r"(?i)untitled.*|\(anonymous\)|Microsoft Word - .*|.*\.\w
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[pypdfium2.PdfDocument]:
+def opened(path: Path) -> Iterator[pypdfium2.PdfDocument]:
     try:
         document = pypdfium2.PdfDocument(path)
     except pypdfium2.PdfiumError as error:
@@ -42,12 +42,12 @@ def _opened(path: Path) -> Iterator[pypdfium2.PdfDocument]:
 
 
 def count_pages(path: Path) -> int:
-    with _opened(path) as document:
+    with opened(path) as document:
         return len(document)
 
 
 def attachments(path: Path) -> list[Attachment]:
-    with _opened(path) as document:
+    with opened(path) as document:
         found = []
         for each in map(document.get_attachment, range(document.count_attachments())):
             with suppress(pypdfium2.PdfiumError):  # it is empty, or only a link
@@ -74,7 +74,7 @@ def _without_collector() -> Iterator[None]:
 def read(path: Path, slice_pages: int, resume: Mapping[str, Any]) -> Reading:
     """Read a slice of pages. After the last, `resume` says whether files are attached."""
     pages: list[Page] = []
-    with _opened(path) as document:
+    with opened(path) as document:
         first, total = resume.get("page", 1), len(document)
         last = min(first + slice_pages - 1, total)
         problems = list(_faults(document, path)) if first == 1 else []
@@ -159,7 +159,7 @@ def picture(
 
     `scale` gives the pixels to a point, from the page's width and height.
     """
-    with _opened(path) as document, closing(document[number - 1]) as page:
+    with opened(path) as document, closing(document[number - 1]) as page:
         if not typed:
             hide_text(page)
         image: Image = page.render(scale=scale(*page.get_size())).to_pil().convert("RGB")
@@ -167,7 +167,7 @@ def picture(
 
 
 def has_text(path: Path, number: int) -> bool:
-    with _opened(path) as document, closing(document[number - 1]) as page:
+    with opened(path) as document, closing(document[number - 1]) as page:
         return bool(page.get_textpage().count_chars())
 
 

@@ -31,6 +31,8 @@ class Remote(Source):
         for line in programs.records(self._run(words, self._place), b"\n"):
             if line.startswith(b"{"):  # an array, with one item on each line
                 it = json.loads(line.rstrip(b",\r"))
+                if self._place.endswith((f"/{it['Path']}", f":{it['Path']}")) and self._is_a_file():
+                    raise BadRequest(f"{self.address} is a file. Name its folder.")
                 date = datetime.datetime.fromisoformat(it["ModTime"]) if it["ModTime"] else None
                 size, moment = it["Size"], date.timestamp() if date else None
                 yield Item(it["Path"], f"{size} {moment}", None if size < 0 else size, moment)
@@ -38,6 +40,9 @@ class Remote(Source):
     def open(self, item: Item) -> Iterator[bytes]:
         gap = "" if self._place.endswith((":", "/")) else "/"
         return self._run(["cat"], self._place + gap + item.id, one_item=True)
+
+    def _is_a_file(self) -> bool:
+        return not json.loads(b"".join(self._run(("lsjson", "--stat"), self._place)))["IsDir"]
 
     def _run(self, words: Sequence[str], place: str, one_item: bool = False) -> Iterator[bytes]:
         silence = f"{self.context.settings.sources.timeout}s"

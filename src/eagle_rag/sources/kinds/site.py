@@ -63,7 +63,9 @@ class Site(Source):
     }
 
     def __init__(self, address: str, context: Context) -> None:
-        if parsed(address).username or not (start := outline.normal(address)):
+        if parsed(address).username:
+            raise BadRequest("Give a site's user as the option `user`. For WebDAV, write dav://.")
+        if not (start := outline.normal(address)):
             raise BadRequest(NO_SECRETS if "@" in address else "This address is not valid.")
         url = httpx.URL(start)
         path = PurePosixPath(url.raw_path.decode().partition("?")[0])
@@ -77,6 +79,8 @@ class Site(Source):
         self._listed: set[str] = set()
         self._aliases: dict[str, str] = {}  # by address, the id of the page that each stands for
         self._visitor: Visitor | None = None
+        self._follows_links = context.options.get("links", "").lower() != "false"
+        self._stored = context.stored_ids()
 
     def items(self) -> Iterator[Item | Unread | LeftOut]:
         self._visitor = visitor = Visitor(self._origin, self._number("delay", 0.5), self.context)
@@ -85,7 +89,7 @@ class Site(Source):
         yield from self._seed(visitor)
         most, failures = int(self._number("max_pages", 10_000)), 0
         for _ in range(most):
-            if not (self._queue or self._queue_orphans()):
+            if not (self._queue or self._queue_unlinked() or self._queue_orphans()):
                 return
             url = self._queue.popleft()
             item_id = self._id_of(url) or ""
@@ -144,6 +148,10 @@ class Site(Source):
                 : _SITEMAPS - len(maps)
             ]
             self._add(pages or ())
+        if is_map and not self._queue:
+            raise Conflict(
+                f"{self.place} names no page under {self.address}/. Check its host name."
+            )
 
     def _visit(self, visitor: Visitor, url: str, item_id: str) -> Item | LeftOut | None:
         copy = self.context.copy_of(item_id)
@@ -165,7 +173,7 @@ class Site(Source):
         else:
             self._no_page(url, reply, is_stored=bool(copy))
             return None
-        if self.context.options.get("links", "").lower() != "false":
+        if self._follows_links:
             self._add(page.links)
         digest = _version_of(item.version)[2]
         is_alias = page.canonical and self._id_of(page.canonical) not in (None, item_id)
@@ -222,6 +230,12 @@ class Site(Source):
             raise refusal(f"{url} cannot be read, as {said}. Nothing was changed.")
         if is_stored and reply.status not in (*_GONE, 301, 308):  # as when a login has expired
             raise Fatal("unreadable", said)
+
+    def _queue_unlinked(self) -> bool:
+        """A stored page that nothing led to may still be there: the way to it may be what broke."""
+        if self._follows_links:
+            self._add(f"{self.address}/{id}" for id in self._stored if id not in self._listed)
+        return bool(self._queue)
 
     def _queue_orphans(self) -> bool:
         """Visit again one of the pages whose canonical page gave no document, to stand for it."""

@@ -1,11 +1,14 @@
 // Navigation. On a phone it folds into a bar with a menu.
 
-import { address, link, reopen } from "./core/address.js";
-import { get, send } from "./core/api.js";
-import { fill, h } from "./core/dom.js";
+import { recentConversations } from "./ask/conversations.js";
+import { address, lastOf, link, reopen } from "./core/address.js";
+import { get } from "./core/api.js";
+import { aria, fill, h } from "./core/dom.js";
 import { number } from "./core/format.js";
-import { chooseBase, may, session } from "./core/session.js";
-import { LIBRARY, OPERATIONS } from "./pages.js";
+import { signOut } from "./core/presence.js";
+import { chooseBase, loadBases, mayAnywhere, session } from "./core/session.js";
+import { PROBLEMS } from "./operations/notifications.js";
+import { ADMINISTRATION, LIBRARY, OPERATIONS } from "./pages.js";
 import { field, iconButton, options } from "./ui/controls.js";
 import { icon } from "./ui/icons.js";
 
@@ -14,30 +17,25 @@ export const brand = () =>
 
 export function sidebar() {
   const links = new Map();
+  const anchor = ([name, { symbol, title }]) => {
+    links.set(name, h("a", { href: link(name) }, icon(symbol), title, h("span.alarm")));
+    return links.get(name);
+  };
   const group = (pages) =>
     Object.entries(pages)
-      .filter(([, page]) => may(page.role))
-      .map(([name, page]) => {
-        links.set(
-          name,
-          h(
-            "a",
-            { href: link(name), onclick: () => unfold(false) },
-            icon(page.symbol),
-            page.title,
-            h("span.alarm"),
-          ),
-        );
-        return links.get(name);
-      });
-  const unfold = (open) => (menu.ariaExpanded = element.classList.toggle("unfolded", open));
+      .filter(([, page]) => mayAnywhere(page.role))
+      .map(anchor);
+  const folder = (title, open, content) => h("details", { open }, h("summary", title), content);
+  const unfold = (open) => aria(menu, "expanded", element.classList.toggle("unfolded", open));
   const menu = iconButton("menu", "Menu", () => unfold(), { "aria-expanded": "false" });
+  const onclick = ({ target }) => target.closest("a") && unfold(false);
   const nav = h(
     "nav",
-    { "aria-label": "Main" },
+    { "aria-label": "Main", onclick },
     group(LIBRARY),
-    h("p", "Operations"),
-    group(OPERATIONS),
+    recentConversations(),
+    folder("Operations", true, group(OPERATIONS)),
+    folder("Administration", false, group(ADMINISTRATION)),
   );
   const element = h(
     "header.sidebar",
@@ -46,12 +44,13 @@ export function sidebar() {
   );
 
   function markCurrent() {
-    for (const [name, anchor] of links)
-      anchor.ariaCurrent = name === (address().page || "ask") ? "page" : null;
+    const { page } = address();
+    for (const [name, anchor] of links) anchor.ariaCurrent = name === page ? "page" : null;
+    links.get(page)?.closest("details")?.setAttribute("open", "");
+    links.get("ask").href = page === "ask" ? link("ask") : lastOf("ask");
   }
 
-  addEventListener("hashchange", markCurrent);
-  markCurrent();
+  addEventListener("address", markCurrent);
   watchCounts(links);
   return element;
 }
@@ -59,21 +58,20 @@ export function sidebar() {
 function baseChooser() {
   const onchange = () => {
     chooseBase(chooser.value);
-    const { page, id } = address();
-    if (page === "documents" && id) location.hash = link("documents");
-    else reopen();
+    const { page, query } = address();
+    // A document, a conversation and a scope each belong to the knowledge base that was left.
+    if (["documents", "ask", "search"].includes(page))
+      history.pushState(null, "", link(page, null, { q: query.q }));
+    reopen();
   };
   const chooser = h("select", { onchange });
+  let drawn;
   const draw = () => {
     const names = [...new Set([...session.bases, session.base])];
-    fill(
-      chooser,
-      options(
-        names.map((name) => [name, name]),
-        session.base,
-      ),
-    );
+    if (drawn !== JSON.stringify(names)) fill(chooser, options(names.map((name) => [name, name])));
+    [drawn, chooser.value] = [JSON.stringify(names), session.base];
   };
+  chooser.addEventListener("focus", () => loadBases().catch(() => {})); // others make them too
   addEventListener("bases", draw);
   draw();
   return field("Knowledge base", chooser);
@@ -81,7 +79,6 @@ function baseChooser() {
 
 function account() {
   const { name, role, id } = session.caller;
-  const signOut = () => send("DELETE", "session").then(() => location.reload());
   const who = h(
     "div",
     h("p.clip", id !== "owner" ? name : "This machine"),
@@ -106,10 +103,9 @@ function switchTheme() {
 /** Show how many things need someone's attention. */
 function watchCounts(links) {
   const total = async (route, query) => (await get(route, { ...query, limit: 1 })).total;
-  const unread = (kind) => total("notifications", { unread: true, kind });
   const counters = {
     "dead-letters": () => total("admin/dead-letters"),
-    notifications: async () => (await unread("ingest_failed")) + (await unread("outage")),
+    notifications: () => total("notifications", { unread: true, kind: PROBLEMS }),
   };
   async function refresh() {
     for (const [name, count] of Object.entries(counters)) {

@@ -2,11 +2,21 @@
 
 import { send } from "./core/api.js";
 import { fill, h, submitted } from "./core/dom.js";
+import { farewell } from "./core/presence.js";
 import { brand } from "./sidebar.js";
 import { field } from "./ui/controls.js";
-import { banner, fault, withCode } from "./ui/notices.js";
+import { banner, fault } from "./ui/notices.js";
 
-export function signInPage({ has_provider, problem: before }) {
+/** The way back from the provider ends at the front page, so go on to the one that was asked for. */
+export function resumeVisit() {
+  const wanted = sessionStorage.getItem("wanted");
+  sessionStorage.removeItem("wanted");
+  if (wanted && !location.hash) history.replaceState(null, "", wanted);
+}
+
+export function signInPage({ has_provider, problem: refusal }) {
+  const before = farewell() ?? refusal;
+  if (location.hash) sessionStorage.setItem("wanted", location.hash);
   const problem = h("div", before && banner("bad", before));
   const wrong = "This key is unknown or revoked. Check that you copied all of it.";
   const onsubmit = submitted(({ key }) =>
@@ -22,14 +32,16 @@ export function signInPage({ has_provider, problem: before }) {
     autofocus: !has_provider,
     autocomplete: "current-password",
   });
-  const help =
-    "No key? Ask whoever runs this server. If that is you, run `eagle-rag keys create NAME --role admin`.";
+  const help = [
+    "No key? Ask whoever runs this server. If that is you, run ",
+    h("code", "eagle-rag keys create NAME --role admin"),
+  ];
   const byKey = h(
     "form.stack",
     { onsubmit },
     field("Key", entry),
     h(has_provider ? "button" : "button.primary", "Sign in"),
-    !has_provider && h("p.muted", withCode(help)),
+    !has_provider && h("p.muted", help),
   );
   const ways = has_provider
     ? [

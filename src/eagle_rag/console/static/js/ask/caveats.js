@@ -2,23 +2,42 @@
 
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
-import { count } from "../core/format.js";
+import { count, partName } from "../core/format.js";
 import { may } from "../core/session.js";
 import { banner, withCode } from "../ui/notices.js";
 
-export function caveats({ degraded, pending, notices = [] }) {
+/** Each has a `gist`, a `cause`, and perhaps a page that helps. */
+export function warnings({ degraded, pending, notices = [] }) {
+  const health = may("operator") && ["overview", "Check health"];
   const outages = degraded.map(({ part, reason }) => {
-    const gist = part === "llm" ? "The language model had a problem." : "This may be incomplete.";
-    const cause =
-      part === "llm" ? reason : `It ran without: ${part.replaceAll("_", " ")} (${reason}).`;
-    const help = may("operator") && h("a", { href: link("overview") }, "Check health");
-    return banner("warn", h("strong", gist), " ", withCode(cause), " ", help);
+    if (reason.includes("[unsupported]"))
+      return { gist: "Part of this is not supported.", cause: reason };
+    if (part === "llm")
+      return { gist: "The language model had a problem.", cause: reason, help: health };
+    const cause = `It ran without the ${partName(part).toLowerCase()} (${reason}).`;
+    return { gist: "This may be incomplete.", cause, help: health };
   });
   const waiting = `${count(pending, "document")} ${pending === 1 ? "is" : "are"} still being read`;
-  const progress = h("a", { href: link("documents") }, "See progress");
+  const unread = {
+    gist: "",
+    cause: `${waiting}, so there may be more to find.`,
+    help: ["documents", "See progress"],
+  };
   return [
-    outages,
-    notices.map(({ message }) => banner("info", withCode(message))),
-    pending > 0 && banner("info", `${waiting}, so there may be more to find. `, progress),
+    ...outages,
+    ...notices.map(({ message }) => ({ gist: "", cause: message })),
+    ...(pending > 0 ? [unread] : []),
   ];
 }
+
+export const caveats = (reply) =>
+  warnings(reply).map(({ gist, cause, help }) => {
+    const anchor = help && h("a", { href: link(help[0]) }, help[1]);
+    return banner(
+      gist ? "warn" : "info",
+      gist && h("strong", `${gist} `),
+      withCode(cause),
+      " ",
+      anchor,
+    );
+  });

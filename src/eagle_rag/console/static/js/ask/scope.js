@@ -1,6 +1,7 @@
-// Choose which documents a question or a search covers. Both pages share the choice.
+// Choose which documents a question or a search covers. The address keeps the choice.
 
-import { get } from "../core/api.js";
+import { address } from "../core/address.js";
+import { get, path } from "../core/api.js";
 import { fill, h, refill } from "../core/dom.js";
 import { count, number } from "../core/format.js";
 import { session } from "../core/session.js";
@@ -9,60 +10,61 @@ import { dialog } from "../ui/dialog.js";
 import { icon } from "../ui/icons.js";
 import { fault } from "../ui/notices.js";
 
-const scopes = new Map(); // by knowledge base; each maps tags and document ids to their labels
+const CHIPS = 3;
 
-function current() {
-  if (!scopes.has(session.base))
-    scopes.set(session.base, { tags: new Map(), documents: new Map() });
-  return scopes.get(session.base);
-}
-
-export function narrowTo(documents) {
-  current().tags = new Map();
-  current().documents = new Map(documents.map((doc) => [doc.document_id, doc.name]));
+/** A scope is {tag, doc}: lists of tags and of documents' ids, as the address has them. */
+export function addressedScope() {
+  const { params } = address();
+  return { tag: params.getAll("tag"), doc: params.getAll("doc") };
 }
 
 /** The fields of a request. An empty list would match nothing, so none is sent. */
-export function scopeFields() {
-  const { tags, documents } = current();
-  const listed = (chosen) => (chosen.size ? [...chosen.keys()] : undefined);
-  const scope_filter = { tags: listed(tags), document_ids: listed(documents) };
-  return { kb_name: session.base, scope_filter };
+export function scopeFields({ tag, doc }) {
+  const listed = (chosen) => (chosen.length ? chosen : undefined);
+  return { kb_name: session.base, scope_filter: { tags: listed(tag), document_ids: listed(doc) } };
 }
 
-export function scopeBar(changed) {
+/** It changes `scope` in place.  */
+export function scopeBar(scope, changed) {
   const element = h("div.row.scope");
 
-  function draw() {
-    const { tags, documents } = current();
-    const label = tags.size + documents.size ? "Only in" : "All documents";
-    const open = async () => (await choose()) && update();
+  async function draw() {
+    const names = scope.doc.length > CHIPS ? scope.doc : await Promise.all(scope.doc.map(nameOf));
+    const label = scope.tag.length + scope.doc.length ? "Only in" : "All documents";
+    const open = async () => (await choose(scope)) && update();
     const about = { "data-key": "scope", title: "Choose tags or documents" };
     const opener = button(label, open, { look: "quiet.small", symbol: "filter", ...about });
-    refill(element, opener, chips(tags, "tag"), chips(documents, "document"));
+    refill(element, opener, chips("tag", "tag", scope.tag), chips("doc", "document", names));
   }
 
-  function chips(chosen, noun) {
-    const chip = (label, remove) => {
+  function chips(key, noun, labels) {
+    const chip = (label, rest) => {
       const content = [h("span.clip", label), icon("close")];
       const about = { look: "chip", symbol: noun, "aria-label": `Remove ${noun} ${label}` };
-      return button(content, () => (remove(), update()), about);
+      return button(content, () => update({ [key]: rest }), about);
     };
-    if (chosen.size > 3) return chip(count(chosen.size, noun), () => chosen.clear());
-    return [...chosen].map(([id, label]) => chip(label, () => chosen.delete(id)));
+    if (labels.length > CHIPS) return chip(count(labels.length, noun), []);
+    return labels.map((label, at) => chip(label, scope[key].toSpliced(at, 1)));
   }
 
-  function update() {
-    draw();
-    changed?.();
+  function update(changes) {
+    Object.assign(scope, changes);
+    changed();
+    return draw();
   }
 
   draw();
-  return element;
+  return { element, draw };
 }
 
-function choose() {
-  const draft = { tags: new Map(current().tags), documents: new Map(current().documents) };
+const nameOf = (id) =>
+  get(path`documents/${id}`).then(
+    (doc) => doc.name,
+    (error) => (error.code === "not_found" ? "A deleted document" : "A document"),
+  );
+
+function choose(scope) {
+  const draft = { tags: new Set(scope.tag), documents: new Set(scope.doc) };
   const [tagChoices, documentChoices] = [h("div.choices"), h("div.choices")];
   const kb_name = session.base;
   const allTags = get("tags", { kb_name, limit: 500 });
@@ -101,12 +103,12 @@ function choose() {
     h("fieldset", h("legend", "Tags"), tagChoices),
     h("fieldset", h("legend", "Documents"), documentChoices),
   ];
-  const act = () => Object.assign(current(), draft);
+  const act = () => Object.assign(scope, { tag: [...draft.tags], doc: [...draft.documents] });
   return dialog({ title: "Where to look", body, confirm: "Apply", act });
 }
 
 function choice(chosen, id, label, note) {
-  const onchange = ({ target }) => (target.checked ? chosen.set(id, label) : chosen.delete(id));
+  const onchange = ({ target }) => (target.checked ? chosen.add(id) : chosen.delete(id));
   const box = h("input", { type: "checkbox", checked: chosen.has(id), onchange });
   return h("label.check", box, h("span.clip", label), note && h("span.muted", note));
 }

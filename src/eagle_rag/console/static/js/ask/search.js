@@ -1,6 +1,6 @@
 // Find passages.
 
-import { remember } from "../core/address.js";
+import { advance } from "../core/address.js";
 import { send } from "../core/api.js";
 import { fill, h, submitted } from "../core/dom.js";
 import { count, place } from "../core/format.js";
@@ -10,13 +10,14 @@ import { heading } from "../ui/layout.js";
 import { empty, fault } from "../ui/notices.js";
 import { highlights, pageImage } from "../ui/page-view.js";
 import { caveats } from "./caveats.js";
-import { scopeBar, scopeFields } from "./scope.js";
+import { addressedScope, scopeBar, scopeFields } from "./scope.js";
 import { snippet } from "./snippet.js";
 import { sourcePanel } from "./source.js";
 
 const [FEW, MANY] = [10, 50];
 
 export function searchPage({ query, signal }) {
+  const scope = addressedScope();
   const panel = sourcePanel(signal);
   const results = h("div.stack");
   const outcome = h("p.muted", { role: "status" });
@@ -31,7 +32,6 @@ export function searchPage({ query, signal }) {
 
   async function search(top_k = FEW) {
     const [text, turn] = [entry.value.trim(), ++latest];
-    remember({ q: text });
     panel.close();
     fill(outcome, text && "Searching…");
     if (!text)
@@ -44,7 +44,12 @@ export function searchPage({ query, signal }) {
         ),
       );
     try {
-      const found = await send("POST", "search", { query: text, top_k, ...scopeFields() }, signal);
+      const found = await send(
+        "POST",
+        "search",
+        { query: text, top_k, ...scopeFields(scope) },
+        signal,
+      );
       if (turn !== latest) return;
       const { hits } = found;
       const more = hits.length === FEW && top_k === FEW && button("Show more", () => search(MANY));
@@ -63,7 +68,12 @@ export function searchPage({ query, signal }) {
     }
   }
 
-  const onsubmit = submitted(() => search());
+  function searchAnew() {
+    advance({ q: entry.value.trim(), ...scope });
+    search();
+  }
+
+  const onsubmit = submitted(searchAnew);
   const form = h(
     "form.search-form",
     { role: "search", onsubmit },
@@ -74,7 +84,7 @@ export function searchPage({ query, signal }) {
     "div.page.narrow",
     heading("Search"),
     form,
-    h("div.row.spread", scopeBar(search), outcome),
+    h("div.row.spread", scopeBar(scope, searchAnew).element, outcome),
     results,
   );
   search();
@@ -92,12 +102,12 @@ function hitCard(hit, query, panel) {
   return h("div.hit", thumbnail(hit), h("div", title, h("p.muted.clip", place(hit)), text));
 }
 
-function thumbnail({ document_id, page, boxes, kind }) {
+function thumbnail({ document_id, chunk_id, page, boxes, kind }) {
   const frame = h("div.thumbnail", icon("document"));
   // Slides have pages too, but no pictures of them, and so no boxes.
   if (page && (boxes.length || kind === "picture")) {
     const onload = () => fill(frame, h("div.sheet", image, h("div.marks", highlights(boxes))));
-    const image = h("img", { src: pageImage(document_id, page, 160), alt: "", onload });
+    const image = h("img", { src: pageImage(document_id, page, 160, chunk_id), alt: "", onload });
   }
   return frame;
 }

@@ -18,7 +18,8 @@ export function snippet(hit, query) {
   const start = from > 0 ? (words.find(({ index }) => index >= from)?.index ?? from) : 0;
   const end = words.find(({ index }) => index > start + LENGTH)?.index ?? text.length;
 
-  const pieces = [start ? "… " : ""];
+  const pieces = [];
+  if (start) pieces.push("… ");
   let at = start;
   for (const { index, segment } of found.filter(({ index }) => index >= start && index < end)) {
     pieces.push(text.slice(at, index), h("mark", segment));

@@ -1,9 +1,10 @@
 // The panel that shows where a citation or a hit stands in its document.
 
 import { link } from "../core/address.js";
-import { get, path } from "../core/api.js";
+import { get, path, send } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { place } from "../core/format.js";
+import { served } from "../documents/status.js";
 import { button, iconButton } from "../ui/controls.js";
 import { banner, fault } from "../ui/notices.js";
 import { pageView } from "../ui/page-view.js";
@@ -38,18 +39,29 @@ export function sourcePanel(pageSignal) {
     mark(control);
     if (beside.matches)
       element.open = true; // unlike show(), this leaves the focus alone
-    else if (!element.open) element.showModal();
+    else if (!element.open) {
+      element.showModal();
+      history.pushState({ isSource: true }, ""); // it looks like a page, so Back closes it
+    }
     try {
-      const doc = await get(path`documents/${source.document_id}`, {}, signal);
-      fill(body, doc.renders && source.page ? onPage(doc, source) : inText(source, signal));
+      const { document_id, chunk_id, page, quote, boxes } = source;
+      const route = path`documents/${document_id}`;
+      const doc = served(await get(route, {}, signal));
+      const marks = await send("POST", `${route}/marks`, { chunk_id, page, quote, boxes }, signal);
+      fill(
+        body,
+        doc.renders && page ? onPage(doc, { ...source, ...marks }) : inText(source, signal),
+      );
     } catch (error) {
       const gone = error.code === "not_found" && banner("warn", "This document has been deleted.");
-      if (!signal.aborted) fill(body, h("div.in-text", gone || fault(error)));
+      const said = error.code === "conflict" && source.quote && h("blockquote", source.quote);
+      if (!signal.aborted) fill(body, h("div.in-text.stack", gone || fault(error), said || null));
     }
   }
 
   function dismiss() {
     const control = opener;
+    if (element.matches(":modal") && history.state?.isSource) history.back();
     close();
     control?.focus();
   }
@@ -58,8 +70,16 @@ export function sourcePanel(pageSignal) {
     if (key === "Escape" && element.open && !document.querySelector("dialog.modal")) dismiss();
   };
   addEventListener("keydown", onEscape, { signal: pageSignal });
+  addEventListener("popstate", () => element.matches(":modal") && dismiss(), {
+    signal: pageSignal,
+  });
   beside.addEventListener("change", close, { signal: pageSignal });
-  return { element, show, close, offer: (...what) => beside.matches && show(...what) };
+  return {
+    element,
+    show,
+    close,
+    offer: (source, control) => beside.matches && show(source, control),
+  };
 }
 
 function header(source, dismiss) {
@@ -69,7 +89,9 @@ function header(source, dismiss) {
     h("a", { href, title: "Open this document" }, source.label ?? source.name),
   );
   const close = iconButton("close", "Close the source", dismiss);
-  return h("header", h("div", title, h("p.muted.clip", place(source))), close);
+  const outside = { href: source.url, target: "_blank", rel: "noreferrer" };
+  const original = source.url && h("a.button.quiet.small", outside, "Open the original");
+  return h("header", h("div", title, h("p.muted.clip", place(source))), original, close);
 }
 
 function onPage(doc, source) {
@@ -89,12 +111,18 @@ function onPage(doc, source) {
 function inText(source, signal) {
   const draw = (chunk) => {
     const cited = chunk.chunk_id === source.chunk_id;
-    return h(cited ? "div.cited" : "div", passage(chunk, cited ? source.quote : ""));
+    return h(cited ? "div.cited" : "div", passage(chunk, cited ? source : null));
   };
   const loaded = (list) => {
-    const target = list.querySelector("mark, .marked") ?? list.querySelector(".cited");
-    const below = target.getBoundingClientRect().top - frame.getBoundingClientRect().top;
-    frame.scrollTo({ top: below - frame.clientHeight / 3 });
+    const target = ["mark", ".marked", ".cited"]
+      .map((kind) => list.querySelector(kind))
+      .find(Boolean);
+    const before = scrollY;
+    target?.scrollIntoView({
+      block: target.matches(".cited") ? "start" : "center",
+      inline: "center",
+    });
+    scrollTo(0, before); // only the panel may move
   };
   const list = passageList(source.document_id, { around: source.chunk_id, draw, signal, loaded });
   const frame = h("div.in-text", { tabindex: 0 }, list);

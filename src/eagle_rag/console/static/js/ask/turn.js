@@ -1,100 +1,125 @@
 // One question and its answer.
 
-import { h } from "../core/dom.js";
-import { place, position } from "../core/format.js";
 import { link } from "../core/address.js";
+import { h } from "../core/dom.js";
+import { count, place } from "../core/format.js";
 import { button, copyButton } from "../ui/controls.js";
 import { fault } from "../ui/notices.js";
-import { answerText } from "../ui/prose.js";
-import { caveats } from "./caveats.js";
+import { answerText, citedRow } from "../ui/prose.js";
+import { caveats, warnings } from "./caveats.js";
+import { ratingButtons } from "./rating.js";
 
 const WITHHELD = "This answer drew on a document that was deleted, or that you may no longer read.";
+const TOOLS = {
+  search: "Searched",
+  read: "Read",
+  calculate: "Calculated",
+  query_tables: "Queried the tables",
+};
 
 /** `turn` has the `question`, the `text` so far, and in the end a `reply`, an `error` or `stopped`. */
-export function turnContent(turn, panel, retry) {
+export function turnContent(turn, page) {
   const question = h("h2.question", { dir: "auto" }, turn.question);
-  if (turn.reply) return [question, finished(turn, panel)];
+  if (turn.reply) return [question, finished(turn, page)];
   if (turn.withheld) return [question, h("p.muted", WITHHELD)];
   const pending = (n) => h("span.cite", `${n}`);
-  const sofar = turn.text && answerText(turn.text, pending, true);
-  if (!turn.error && !turn.stopped) {
-    const doing = turn.steps?.length ? `${stepText(turn.steps.at(-1))}…` : "Reading the documents…";
-    return [question, sofar || h("div.loading", doing)];
-  }
+  const sofar = [stepList(turn.steps ?? []), !!turn.text && answerText(turn.text, pending, true)];
+  if (!turn.error && !turn.stopped)
+    return [question, sofar, !turn.text && h("div.loading", "Reading the documents…")];
   const ending = turn.error
     ? fault(turn.error)
     : h("p.muted", "Stopped before the answer was complete.");
-  const again = button("Try again", retry, { look: "small", symbol: "retry" });
-  return [question, sofar || null, ending, h("div.row", again)];
+  const again = button("Try again", page.again, { look: "small", symbol: "retry" });
+  return [question, sofar, ending, h("div.row", again)];
 }
 
-function finished({ question, reply }, panel) {
+function finished(turn, { panel, again, conversation_id, scope }) {
+  const { question, reply } = turn;
   const sources = new Map(
-    reply.citations.map((citation) => {
-      const where = place({ ...citation, section: citation.section.split(" > ").at(-1) });
-      const content = [
-        h("span.cite", `${citation.number}`),
-        h("span.source-name", h("strong.clip", citation.label), h("span.muted.clip", where)),
-      ];
-      const control = button(content, () => panel.show(citation, control), { look: "source-link" });
-      return [citation.number, { citation, control }];
-    }),
+    reply.citations.map((citation) => [
+      citation.number,
+      { citation, control: sourceLink(citation, panel) },
+    ]),
   );
   const marker = (n) => {
     if (!sources.has(n)) return null;
     const { citation, control } = sources.get(n);
-    const about = {
-      look: "cite",
-      "aria-label": `Source ${n}: ${citation.label}`,
-      title: citation.quote,
-    };
-    return button(`${n}`, () => panel.show(citation, control), about);
+    const about = { "aria-label": `Source ${n}: ${citation.label}`, title: citation.quote };
+    return button(`${n}`, () => panel.show(citation, control), { look: "cite", ...about });
   };
   const origin = reply.generated
     ? "Written by a language model. Check the sources."
     : "Quoted from your documents.";
-  const search = h("a", { href: link("search", null, { q: question }) }, "Search for more");
+  const search = h(
+    "a",
+    { href: link("search", null, { q: question, ...scope }) },
+    "Search for more",
+  );
   return [
-    answerText(reply.answer, marker, reply.generated),
+    answerText(reply.answer, marker, reply.generated, reply.unsupported),
+    reply.citations.filter(({ row }) => row).map(({ row }) => citedRow(row)),
     caveats(reply),
     h(
       "div.sources",
       [...sources.values()].map(({ control }) => control),
     ),
-    steps(reply.steps ?? []),
-    closest(reply.closest ?? [], panel),
-    h("footer.row.muted", sources.size ? [origin, copyButton(plainText(reply))] : search),
+    workings(reply.steps),
+    closest(reply.closest, panel),
+    h(
+      "footer.row.muted",
+      h("span", sources.size ? origin : search),
+      sources.size > 0 && copyButton(plainText(reply)),
+      button("Try again", again, { look: "quiet.small", symbol: "retry" }),
+      reply.turn && ratingButtons(turn, conversation_id),
+    ),
   ];
 }
 
-function stepText({ tool, arguments: given }) {
-  return `${tool.replaceAll("_", " ")}: ${Object.values(given).flat().join(", ")}`;
+/** For a citation or a hit. */
+function sourceLink(source, panel) {
+  const where = place({ ...source, section: source.section.split(" > ").at(-1) });
+  const name = [h("strong.clip", source.label ?? source.name), h("span.muted.clip", where)];
+  const content = [
+    source.number && h("span.cite", `${source.number}`),
+    h("span.source-name", name),
+  ];
+  return button(content, (control) => panel.show(source, control), { look: "source-link" });
+}
+
+function stepList(steps) {
+  const line = ({ tool, arguments: given, result }) => {
+    const said = Object.values(given)
+      .flat()
+      .map((v) => (typeof v === "object" ? JSON.stringify(v) : v));
+    const done = TOOLS[tool] ?? tool.replaceAll("_", " ");
+    return h("li", `${done} `, said.length > 0 && h("code", said.join(", ")), ` → ${result}`);
+  };
+  return steps.length > 0 && h("ol.workings", steps.map(line));
 }
 
 /** Open if the answer rests on a calculation or a query. */
-function steps(taken) {
-  if (!taken.length) return null;
-  const open = taken.some(({ tool }) => ["calculate", "query_tables"].includes(tool));
-  const lines = taken.map((step) => h("li", h("code", stepText(step)), ` → ${step.result}`));
-  return h("details.steps", { open }, h("summary.muted", "How this was found"), h("ol", lines));
+function workings(steps) {
+  const open = steps.some(({ tool }) => ["calculate", "query_tables"].includes(tool));
+  const summary = h("summary.muted", `How this was found: ${count(steps.length, "step")}`);
+  return steps.length > 0 && h("details", { open }, summary, stepList(steps));
 }
 
 function closest(hits, panel) {
-  const controls = hits.map((hit) => {
-    const where = place({ ...hit, section: hit.section.split(" > ").at(-1) });
-    const name = h("span.source-name", h("strong.clip", hit.name), h("span.muted.clip", where));
-    const control = button([name], () => panel.show(hit, control), { look: "source-link" });
-    return control;
-  });
   const label = "The closest passages, which may not answer it";
-  return controls.length
-    ? h("section.closest", { "aria-label": label }, h("p.muted", label), h("div.sources", controls))
-    : null;
+  const controls = h(
+    "div.sources",
+    hits.map((hit) => sourceLink(hit, panel)),
+  );
+  return (
+    hits.length > 0 && h("section.closest", { "aria-label": label }, h("p.muted", label), controls)
+  );
 }
 
-function plainText({ answer, citations }) {
-  const sources = citations.map(
-    (c) => [`[${c.number}] ${c.label}`, position(c)].filter(Boolean).join(", "),
+/** Whoever gets the copy must get its warnings too. */
+function plainText(reply) {
+  const sources = reply.citations.map((c) =>
+    [`[${c.number}] ${c.label}`, place(c), c.url].filter(Boolean).join(", "),
   );
-  return `${answer}\n\n${sources.join("\n")}`;
+  const notes = warnings(reply).map(({ gist, cause }) => `${gist} ${cause}`.trim());
+  return [reply.answer, sources.join("\n"), notes.join("\n")].filter(Boolean).join("\n\n");
 }

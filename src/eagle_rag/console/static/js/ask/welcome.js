@@ -34,6 +34,6 @@ function firstVisit() {
   );
   const start = may("write")
     ? h("a.button.primary", { href: link("documents") }, icon("upload"), "Add your first documents")
-    : h("p.muted", "There are no documents here yet, and your key cannot add any.");
-  return [h("h2", "Answers from your own documents"), h("ol.steps", steps), h("div", start)];
+    : h("p.muted", "There are no documents here yet, and you may not add any.");
+  return [h("h2", "Answers from your own documents"), h("ol.first-steps", steps), h("div", start)];
 }

@@ -1,10 +1,15 @@
 // Call the HTTP API. A failure is an Error whose message says what to do.
 
 const UNREACHABLE = "The server does not answer. Check that it runs, and that you are online.";
+const [TO_READ, TO_CHANGE] = [30000, 180000]; // ms until a reply begins; an upload has no limit
+const MOST = 500; // items in one reply
 
 /** Relative, so that the console also works under a proxy's path. Empty values are left out. */
 export function url(path, query = {}) {
-  const given = Object.entries(query).filter(([, value]) => value != null && value !== "");
+  const pairs = Object.entries(query).flatMap(([name, values]) =>
+    [values].flat().map((value) => [name, value]),
+  );
+  const given = pairs.filter(([, value]) => value != null && value !== "");
   return given.length ? `${path}?${new URLSearchParams(given)}` : path;
 }
 
@@ -17,6 +22,27 @@ export async function get(route, query, signal) {
   return (await request("GET", url(route, query), undefined, signal)).json();
 }
 
+/** Every item of a list that is paged. */
+export async function getAll(route, query, signal) {
+  const all = [];
+  while (true) {
+    const { items, total } = await get(
+      route,
+      { ...query, limit: MOST, offset: all.length },
+      signal,
+    );
+    all.push(...items);
+    if (!items.length || all.length >= total) return all;
+  }
+}
+
+/** For deleting: what is gone already is no fault. */
+export function unlessGone(error) {
+  if (error.code !== "not_found") throw error;
+}
+
+export const unreachable = () => new Error(UNREACHABLE);
+
 export async function send(method, route, body, signal) {
   const reply = await request(method, route, body, signal);
   return reply.status === 204 ? null : reply.json();
@@ -28,7 +54,8 @@ export async function* events(method, route, body, signal) {
   const reader = reply.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
   while (true) {
-    const { value } = await reader.read().catch(() => signal.throwIfAborted() ?? {});
+    const { value } = await reader.read().catch(() => ({ value: undefined }));
+    signal.throwIfAborted();
     if (value === undefined) throw new Error("The connection to the server was lost.");
     const blocks = (rest + value).split("\n\n");
     rest = blocks.pop();
@@ -44,19 +71,24 @@ export async function* events(method, route, body, signal) {
 }
 
 async function request(method, route, body, signal) {
-  const options = { method, body, signal };
-  if (body && !(body instanceof FormData)) {
-    options.body = JSON.stringify(body);
-    options.headers = { "Content-Type": "application/json" };
-  }
-  const reply = await fetch(route, options).catch(() => {
-    signal?.throwIfAborted();
-    throw new Error(UNREACHABLE);
-  });
+  const late = new AbortController();
+  const options = { method, body, signal: AbortSignal.any([late.signal, signal ?? late.signal]) };
+  const isUpload = body instanceof FormData;
+  const json = body &&
+    !isUpload && { body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+  const timer = isUpload
+    ? 0
+    : setTimeout(() => late.abort(), method === "GET" ? TO_READ : TO_CHANGE);
+  const reply = await fetch(route, { ...options, ...json })
+    .catch(() => {
+      signal?.throwIfAborted();
+      throw unreachable();
+    })
+    .finally(() => clearTimeout(timer));
   if (reply.ok) return reply;
   const fromProxy = { message: `The server, or a proxy before it, replied ${reply.status}.` };
   const said = await reply.json().catch(() => null);
-  throw failure(said?.error ?? fromProxy);
+  throw Object.assign(failure(said?.error ?? fromProxy), { status: reply.status });
 }
 
 function failure({ code, message, request_id }) {

@@ -1,6 +1,11 @@
 // Build elements. A string child is always text, never markup.
 
-/** `h("a.button.primary", {href}, "Label")`. The attributes are optional; `onclick` listens. */
+/**
+ * `h("a.button.primary", {href}, "Label")`. The attributes are optional; `onclick` listens.
+ * @template {keyof HTMLElementTagNameMap} Tag
+ * @param {Tag | `${Tag}.${string}`} name
+ * @returns {HTMLElementTagNameMap[Tag]}
+ */
 export function h(name, ...children) {
   const [tag, ...classes] = name.split(".");
   return build(document.createElement(tag), classes, children);
@@ -34,7 +39,9 @@ export function refill(element, ...children) {
   const focused = element.contains(document.activeElement) && meaning(document.activeElement);
   fill(element, children);
   if (!focused) return;
-  const controls = [...element.querySelectorAll("a, button:enabled, input, [tabindex]")];
+  const controls = [
+    ...element.querySelectorAll("a, button:enabled, input, select, summary, [tabindex]"),
+  ];
   const heir = controls.find((control) => meaning(control) === focused);
   (heir ?? element.closest("main"))?.focus({ preventScroll: true });
 }
@@ -59,4 +66,10 @@ export function debounced(act) {
     clearTimeout(timer);
     timer = setTimeout(() => event.target.isConnected && act(event.target.value), 200);
   };
+}
+
+/** Set a state that screen readers announce, such as "pressed". */
+export function aria(element, state, value) {
+  element.setAttribute(`aria-${state}`, `${value}`);
+  return element;
 }

@@ -32,14 +32,15 @@ export function moment(at) {
 }
 
 function relative(date) {
-  const seconds = Math.round((Date.now() - date) / 1000);
+  const seconds = Math.round((Date.now() - date.getTime()) / 1000);
   if (seconds < -5) return `in ${duration(-seconds)}`;
   return seconds < 60 ? "just now" : `${duration(seconds)} ago`;
 }
 
 setInterval(() => {
   for (const time of document.querySelectorAll("time.moment")) {
-    time.textContent = relative(new Date(time.dateTime));
+    const text = relative(new Date(time.getAttribute("datetime")));
+    if (time.textContent !== text) time.textContent = text;
   }
 }, 5000);
 
@@ -69,3 +70,19 @@ export const commaList = (text) =>
     .split(/[,，]/)
     .map((item) => item.trim())
     .filter(Boolean);
+
+const PARTS = {
+  llm: "Language model",
+  encoder: "Text encoder",
+  visual_encoder: "Picture encoder",
+  sign_in: "Company sign-in",
+};
+
+/** A part of the system, as health, caveats and parked jobs name it. */
+export const partName = (part) => PARTS[part] ?? words(part);
+
+/** "a, b, and 3 more". */
+export function someOf(names, most = 5) {
+  const more = names.length > most ? `, and ${number(names.length - most)} more` : "";
+  return names.slice(0, most).join(", ") + more;
+}

@@ -1,6 +1,7 @@
 // Who is signed in, and which knowledge base they are looking at.
 
-import { get } from "./api.js";
+import { forgetAddresses } from "./address.js";
+import { getAll } from "./api.js";
 
 export const session = { caller: null, bases: [], base: "default", changingKey: false };
 
@@ -12,15 +13,20 @@ export function may(role, base = session.base) {
 }
 
 export async function loadBases() {
-  const { items } = await get("knowledge_bases", { limit: 500 });
-  session.bases = items.map((base) => base.name);
-  const liked = [localStorage.getItem("base"), "default"].find((b) => session.bases.includes(b));
-  session.base = liked ?? session.bases[0] ?? session.caller.kb_names[0] ?? "default";
-  dispatchEvent(new Event("bases"));
+  session.bases = (await getAll("knowledge_bases")).map((base) => base.name);
+  // A tab keeps its own choice; a new one begins with the last that was made anywhere.
+  const liked = [sessionStorage.getItem("base"), localStorage.getItem("base"), "default"];
+  const known = liked.find((name) => session.bases.includes(name));
+  chooseBase(known ?? session.bases[0] ?? session.caller.kb_names?.[0] ?? "default");
 }
 
 export function chooseBase(name) {
+  if (name !== (sessionStorage.getItem("base") ?? name)) forgetAddresses();
   session.base = name;
-  localStorage.setItem("base", name);
+  for (const storage of [sessionStorage, localStorage]) storage.setItem("base", name);
   dispatchEvent(new Event("bases"));
 }
+
+/** Whether that role holds in any knowledge base. */
+export const mayAnywhere = (role) =>
+  role === "operator" ? may(role) : role in session.caller.roles;

@@ -1,11 +1,12 @@
 // The ways to add documents: pickers, a web address, and dropping anywhere in the window.
 
-import { link } from "../core/address.js";
-import { send } from "../core/api.js";
+import { address, link } from "../core/address.js";
+import { get, send } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { session } from "../core/session.js";
+import { may, session } from "../core/session.js";
 import { button, field } from "../ui/controls.js";
 import { dialog } from "../ui/dialog.js";
+import { toast } from "../ui/notices.js";
 import { dropped, picked } from "./dropped.js";
 import { add } from "./uploads.js";
 
@@ -41,7 +42,14 @@ export function addAddress(value) {
   const act = async (fields) => {
     const typed = fields.url.trim();
     const url = typed.includes("://") ? typed : `https://${typed}`;
-    await send("POST", "ingest", { url, kb_name: session.base });
+    const kb_name = session.base;
+    const source_prefix = url.split("#")[0];
+    const { items } = await get("documents", { kb_name, source_prefix }).catch(() => ({
+      items: [],
+    }));
+    const earlier = items.find(({ source }) => source === source_prefix);
+    const isNamed = earlier && earlier.name !== earlier.title && !/#[/!]/.test(url);
+    await send("POST", "ingest", { url, kb_name, name: isNamed ? earlier.name : undefined });
     dispatchEvent(new Event("uploaded"));
   };
   return dialog({ title: "Add a URL", body, confirm: "Add", act });
@@ -56,14 +64,16 @@ export function acceptDrops() {
   addEventListener("dragover", (event) => {
     if (ours || !hasFiles(event)) return;
     event.preventDefault();
-    invite(true);
+    invite(may("write"));
   });
   addEventListener("dragleave", (event) => event.relatedTarget || invite(false));
   addEventListener("drop", (event) => {
     if (ours || !hasFiles(event)) return;
     event.preventDefault();
     invite(false);
-    location.hash = link("documents");
+    if (!may("write")) return toast("warn", "You may read this knowledge base, but not add to it.");
+    const { page, id } = address();
+    if (page !== "documents" || id) location.hash = link("documents");
     add(dropped(event.dataTransfer));
   });
 }

@@ -4,8 +4,8 @@ import { link } from "../core/address.js";
 import { get, path, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, number, size } from "../core/format.js";
-import { chooseBase, loadBases, may } from "../core/session.js";
-import { button, field, iconButton } from "../ui/controls.js";
+import { chooseBase, loadBases, may, mayAnywhere } from "../core/session.js";
+import { button, field, iconButton, textField } from "../ui/controls.js";
 import { dialog } from "../ui/dialog.js";
 import { heading } from "../ui/layout.js";
 import { badge, withCode } from "../ui/notices.js";
@@ -14,21 +14,26 @@ import { STATUSES } from "./status.js";
 
 export function basesPage(visit) {
   const changed = () => Promise.all([update(), loadBases()]);
-  const deletion = (base) =>
-    base.name !== "default" &&
-    iconButton("trash", `Delete ${base.name}`, () => remove(base).then(changed));
+  const actions = (base) =>
+    may("admin", base.name) &&
+    h(
+      "div.row.tight",
+      iconButton("pen", `Edit ${base.name}`, () => edit(base).then(changed)),
+      base.name !== "default" &&
+        iconButton("trash", `Delete ${base.name}`, () => remove(base).then(changed)),
+    );
   const columns = [
     ["Name", nameCell, "lead"],
     ["Status", statusCell, "wide"],
     ["Documents", (base) => number(base.documents), "figure"],
     ["Passages", (base) => number(base.chunks), "wide figure"],
     ["Size", (base) => size(base.size), "wide figure"],
-    may("admin") && ["Actions", deletion, "actions"],
+    mayAnywhere("admin") && ["Actions", actions, "actions"],
   ];
   const load = (window) => get("knowledge_bases", window, visit.signal);
   const [list, update] = pagedList(visit, load, ({ items }) => table(columns, items, "name"));
   const add =
-    may("write") &&
+    mayAnywhere("write") &&
     button("New knowledge base", () => create().then(changed), { look: "primary", symbol: "plus" });
   const about = "Each is a separate set of documents. A key can be limited to some of them.";
   return h("div.page", heading("Knowledge bases", about, add), list);
@@ -54,13 +59,23 @@ function statusCell({ statuses }) {
 
 function create() {
   const body = [
-    field("Name", h("input", { name: "name", required: true, maxlength: 64 })),
-    field("Description", h("input", { name: "description" }), "Optional."),
+    textField("Name", "name", { required: true, maxlength: 64 }),
+    textField("Description", "description", {}, "Optional."),
   ];
   const act = async ({ name, description }) => {
     chooseBase((await send("POST", "knowledge_bases", { name: name.trim(), description })).name);
   };
   return dialog({ title: "New knowledge base", body, confirm: "Create", act });
+}
+
+function edit({ name, description, instructions }) {
+  const orders = h("textarea", { name: "instructions", rows: 4 }, instructions);
+  const body = [
+    textField("Description", "description", { value: description }),
+    field("Instructions", orders, "For a language model that answers from it, such as a tone."),
+  ];
+  const act = (fields) => send("PATCH", path`knowledge_bases/${name}`, fields);
+  return dialog({ title: name, body, confirm: "Save", act });
 }
 
 function remove({ name, documents }) {
@@ -70,10 +85,7 @@ function remove({ name, documents }) {
       h("strong", name),
       ` and its ${count(documents, "document")} will be gone. This cannot be undone.`,
     ),
-    field(
-      "Type its name to confirm",
-      h("input", { name: "typed", required: true, autocomplete: "off" }),
-    ),
+    textField("Type its name to confirm", "typed", { required: true }),
   ];
   const act = ({ typed }) => {
     if (typed.trim() !== name) throw new Error(`That is not its name. Type “${name}”.`);

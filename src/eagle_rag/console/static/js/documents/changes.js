@@ -1,28 +1,32 @@
 // What can be done to one document or to several. Each resolves to whether it was done.
 
 import { link } from "../core/address.js";
-import { get, path, send } from "../core/api.js";
-import { h } from "../core/dom.js";
-import { commaList, count } from "../core/format.js";
+import { get, path, send, unlessGone } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { commaList, count, number, someOf } from "../core/format.js";
 import { chooseBase } from "../core/session.js";
-import { narrowTo } from "../ask/scope.js";
-import { field } from "../ui/controls.js";
+import { textField } from "../ui/controls.js";
 import { dialog } from "../ui/dialog.js";
+import { toast } from "../ui/notices.js";
+import { readersField, readersOf } from "./readers.js";
 
+const COMMAS = "Separate them with commas.";
+const ASKED_ABOUT = 500; // their ids go into the address
 const route = (doc) => path`documents/${doc.document_id}`;
-const tagField = (tags) =>
-  field("Tags", h("input", { name: "tags", value: tags.join(", ") }), "Separate them with commas.");
 
 export function askAbout(documents) {
+  if (documents.length > ASKED_ABOUT)
+    throw new Error(
+      `Ask about ${ASKED_ABOUT} documents at most, or tag them and ask about the tag.`,
+    );
   chooseBase(documents[0].kb_name);
-  narrowTo(documents);
-  location.hash = link("ask");
+  location.hash = link("ask", null, { doc: documents.map((doc) => doc.document_id) });
 }
 
 export function edit(doc) {
   const body = [
-    field("Name", h("input", { name: "name", required: true, value: doc.name })),
-    tagField(doc.tags),
+    textField("Name", "name", { required: true, value: doc.name }),
+    textField("Tags", "tags", { value: doc.tags.join(", ") }, COMMAS),
   ];
   // Only what changed: a new name is indexed again, and an old tag may hold a comma.
   const act = ({ name, tags }) =>
@@ -33,30 +37,47 @@ export function edit(doc) {
   return dialog({ title: "Name and tags", body, confirm: "Save", act });
 }
 
-export function addTags(documents) {
-  const act = async (fields) => {
-    for (const doc of documents) {
-      const { tags } = await get(route(doc));
-      await send("PATCH", route(doc), { tags: [...new Set([...tags, ...commaList(fields.tags)])] });
-    }
+export function retag(documents) {
+  const body = [textField("Add tags", "added", {}, COMMAS), textField("Remove tags", "removed")];
+  const change = async (doc, { added, removed }) => {
+    const all = new Set([...(await get(route(doc))).tags, ...commaList(added)]);
+    for (const tag of commaList(removed)) all.delete(tag);
+    await send("PATCH", route(doc), { tags: [...all] });
   };
-  const title = `Tag ${count(documents.length, "document")}`;
-  return dialog({ title, body: tagField([]), confirm: "Add tags", act });
+  return forEach(documents, change, { title: "Tags", body, confirm: "Save" });
+}
+
+export function share(documents) {
+  const lists = new Set(documents.map((doc) => JSON.stringify(doc.readers)));
+  const body = [
+    lists.size > 1 && h("p", "They have different readers now. This gives all of them the same."),
+    readersField(lists.size > 1 ? [] : documents[0].readers),
+  ];
+  const change = (doc, fields) => send("PATCH", route(doc), { readers: readersOf(fields) });
+  return forEach(documents, change, { title: "Who may read", body, confirm: "Save" });
 }
 
 export function remove(documents) {
-  const what = documents.length === 1 ? documents[0].name : count(documents.length, "document");
-  const body = h(
-    "p",
-    h("strong", what),
-    " will be gone from searches and answers at once. This cannot be undone.",
-  );
-  const act = async () => {
-    for (const doc of documents) {
-      await send("DELETE", route(doc)).catch((error) => {
-        if (error.code !== "not_found") throw error;
+  const body = h("p", "This takes effect in searches and answers at once, and cannot be undone.");
+  const question = { title: "Delete for good?", body, confirm: "Delete", danger: true };
+  return forEach(documents, (doc) => send("DELETE", route(doc)), question);
+}
+
+/** Name the documents, change one after the other, and pass over any that was deleted meanwhile. */
+function forEach(documents, change, question) {
+  const several = documents.length > 1 && `${count(documents.length, "document")}: `;
+  const names = h("p.names", several, h("strong", someOf(documents.map((doc) => doc.name))));
+  const progress = h("div", { role: "status" });
+  const act = async (fields) => {
+    let gone = 0;
+    for (const [done, doc] of documents.entries()) {
+      fill(progress, several && `${number(done)} of ${number(documents.length)} done`);
+      await change(doc, fields).catch((error) => {
+        unlessGone(error);
+        gone += 1;
       });
     }
+    if (gone) toast("info", `${count(gone, "document")} had been deleted already.`);
   };
-  return dialog({ title: "Delete for good?", body, confirm: "Delete", danger: true, act });
+  return dialog({ ...question, body: [names, question.body, progress], act });
 }

@@ -2,11 +2,10 @@
 
 import { send } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { number } from "../core/format.js";
+import { someOf } from "../core/format.js";
 
 const IGNORE_FILES = [".eagleignore", ".gitignore", ".git/info/exclude"];
 const PER_CALL = 2000;
-const NAMED = 5;
 
 /** Asks about one depth at a time, so that a folder which is left out is never listed. */
 export async function sift(entries, kb_name) {
@@ -65,8 +64,4 @@ export function leftOutList(leftOut) {
   return lines.length > 0 && h("ul.left-out", lines);
 }
 
-function named(entries) {
-  const paths = entries.slice(0, NAMED).map((left) => left.source + (left.is_folder ? "/" : ""));
-  const more = entries.length > NAMED ? `, and ${number(entries.length - NAMED)} more` : "";
-  return paths.join(", ") + more;
-}
+const named = (entries) => someOf(entries.map((left) => left.source + (left.is_folder ? "/" : "")));

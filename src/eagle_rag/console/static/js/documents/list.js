@@ -1,16 +1,18 @@
 // The documents of a knowledge base.
 
 import { link } from "../core/address.js";
-import { get } from "../core/api.js";
+import { get, getAll } from "../core/api.js";
 import { fill, h, refill } from "../core/dom.js";
 import { count, moment, number, size } from "../core/format.js";
 import { may, session } from "../core/session.js";
+import { setback } from "../operations/job-parts.js";
 import { button, filterBox, options, select } from "../ui/controls.js";
+import { icon } from "../ui/icons.js";
 import { heading, tagList } from "../ui/layout.js";
 import { empty, withCode } from "../ui/notices.js";
 import { pagedList, table } from "../ui/table.js";
 import { addAddress, addButtons } from "./adding.js";
-import { addTags, askAbout, remove } from "./changes.js";
+import { askAbout, remove, retag, share } from "./changes.js";
 import { STATUSES, statusBadge } from "./status.js";
 import { uploadProgress } from "./uploads.js";
 
@@ -21,10 +23,16 @@ export function documentsPage(visit) {
   const summary = h("div.row.selection");
   let total = 0;
 
-  const load = (window) => {
-    const { name, status, tag } = query;
-    return get("documents", { kb_name, name, status, tag, ...window }, signal);
-  };
+  const filters = () => ({ kb_name, name: query.name, status: query.status, tag: query.tag });
+
+  async function load(window) {
+    const found = await get("documents", { ...filters(), ...window }, signal);
+    if (!found.items.some(({ status }) => status === "queued")) return found;
+    const held = await get("tasks", { kb_name, activity: "retrying", limit: 500 }, signal);
+    const jobs = new Map(held.items.map((job) => [job.job_id, job]));
+    return { ...found, items: found.items.map((doc) => ({ ...doc, job: jobs.get(doc.job_id) })) };
+  }
+
   const [list, update] = pagedList(visit, load, (found) => {
     const filtered = query.name || query.status || query.tag;
     total = found.total;
@@ -47,21 +55,35 @@ export function documentsPage(visit) {
     refill(
       summary,
       h("strong", `${number(chosen.size)} selected`),
+      chosen.size < total &&
+        button(`Select all ${number(total)}`, chooseAll, { look: "quiet.small" }),
       action("Ask", "ask", askAbout),
       may("write") && [
-        action("Tag", "tag", addTags),
+        action("Tags", "tag", retag),
+        action("Readers", "lock", share),
         action("Delete", "trash", remove, "small.danger"),
       ],
-      button("Clear", clear, { look: "quiet.small" }),
+      button("Clear", () => clear(), { look: "quiet.small" }),
     );
   }
 
-  function clear() {
-    chosen.clear();
-    for (const box of list.querySelectorAll(":checked")) box.checked = false;
+  async function chooseAll() {
+    for (const doc of await getAll("documents", filters(), signal))
+      chosen.set(doc.document_id, doc);
+    tickAll(true);
+  }
+
+  function tickAll(checked) {
+    for (const box of list.querySelectorAll("input")) box.checked = checked;
     drawSummary();
-    loadTags();
-    return update();
+  }
+
+  /** What a filter hides must not stay chosen. */
+  function clear(changes) {
+    chosen.clear();
+    tickAll(false);
+    if (!changes) loadTags();
+    return update(changes);
   }
 
   async function loadTags() {
@@ -77,12 +99,12 @@ export function documentsPage(visit) {
     ["", "Any status"],
     ...Object.entries(STATUSES).map(([key, { label }]) => [key, label]),
   ];
-  const tags = select("Tag", [["", "Any tag"]], "", (tag) => update({ tag }));
+  const tags = select("Tag", [["", "Any tag"]], "", (tag) => clear({ tag }));
   const toolbar = h(
     "div.row.toolbar",
     { hidden: true },
-    filterBox("Filter by name", query.name, (name) => update({ name })),
-    select("Status", statuses, query.status, (status) => update({ status })),
+    filterBox("Filter by name", query.name, (name) => clear({ name })),
+    select("Status", statuses, query.status, (status) => clear({ status })),
     tags,
     summary,
   );
@@ -106,7 +128,7 @@ function pasteAddress({ target, clipboardData }) {
 
 function nothingYet() {
   if (!may("write"))
-    return empty("document", "No documents yet", "Your key can read, but not add.");
+    return empty("document", "No documents yet", "You may read here, but not add.");
   const formats = "PDFs, scans and photos, Word, Excel and PowerPoint, mail, HTML and text.";
   return h("div.drop-zone", empty("upload", "Drop files or a folder here", formats));
 }
@@ -149,10 +171,14 @@ function documentTable(items, chosen, changed) {
 
 function nameCell(doc) {
   const name = h("a.name", { href: link("documents", doc.document_id) }, doc.name);
-  const where =
-    doc.source.includes("/") && doc.source !== doc.name && h("p.muted.clip", doc.source);
+  const where = /[/#]/.test(doc.source) && doc.source !== doc.name && h("p.muted.clip", doc.source);
+  const readers =
+    doc.readers && h("span.tag", { title: doc.readers.join(", ") }, icon("lock"), "Restricted");
+  const trouble = doc.job ? setback(doc.job) : doc.error && withCode(doc.error.message);
+  const previous = doc.previous && " The earlier version still answers searches.";
   return [
-    h("div.row", name, tagList(doc.tags)),
-    doc.error ? h("p.reason", withCode(doc.error.message)) : where,
+    h("div.row", name, tagList(doc.tags), readers),
+    where,
+    (trouble || previous) && h("p.reason", trouble, previous),
   ];
 }

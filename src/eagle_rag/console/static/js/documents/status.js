@@ -14,7 +14,15 @@ export const STATUSES = {
   failed: { tone: "bad", label: "Failed", meaning: "It could not be read." },
 };
 
-export function statusBadge({ status }) {
-  const { tone, label, meaning } = STATUSES[status];
+const CANCELLED = { tone: "idle", label: "Cancelled", meaning: "It was not read." };
+
+export const statusOf = ({ status, error }) =>
+  status === "failed" && error?.code === "cancelled" ? CANCELLED : STATUSES[status];
+
+export function statusBadge(doc) {
+  const { tone, label, meaning } = statusOf(doc);
   return h(`span.badge.${tone}`, { title: meaning }, label);
 }
+
+/** A document as it is searched, read and downloaded, which may be an earlier version. */
+export const served = (doc) => (doc.previous ? { ...doc, problems: [], ...doc.previous } : doc);

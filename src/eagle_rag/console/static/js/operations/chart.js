@@ -25,7 +25,7 @@ function bars(history, hours, end) {
   return all;
 }
 
-export function charts(history, hours, end) {
+export function charts({ history, hours, end }) {
   const all = bars(history, hours, end);
   const weekday = hours >= 24 ? "short" : undefined;
   const time = (at) =>

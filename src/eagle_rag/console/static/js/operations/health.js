@@ -1,16 +1,14 @@
 // Each part's probe, and the fix for any that is down.
 
+import { link } from "../core/address.js";
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { duration, words } from "../core/format.js";
+import { duration, partName, words } from "../core/format.js";
 import { button } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
 import { card } from "../ui/layout.js";
 import { live } from "../ui/live.js";
 import { banner, withCode } from "../ui/notices.js";
-
-const NAMES = { llm: "Language model", encoder: "Text model", visual_encoder: "Picture model" };
-const nameOf = (part) => NAMES[part] ?? words(part);
 
 export function health(signal) {
   const load = () => get("admin/probes", {}, signal);
@@ -26,17 +24,26 @@ function draw({ status, probes }) {
     .map(([part, { reason, fix }]) => {
       const what = h(
         "p",
-        h("strong", `${nameOf(part)} ${part.endsWith("s") ? "are" : "is"} down: `),
+        h("strong", `${partName(part)} ${part.endsWith("s") ? "are" : "is"} down: `),
         withCode(reason ?? ""),
       );
-      return banner(status === "down" ? "bad" : "warn", what, fix && h("p", withCode(fix)));
+      return banner(
+        status === "down" ? "bad" : "warn",
+        what,
+        h(
+          "p",
+          withCode(fix ?? ""),
+          part === "llm" && [" ", h("a", { href: link("model") }, "Change or test it")],
+        ),
+      );
     });
-  return [
+  return h(
+    "div.stack.perishable",
     status === "up" ? banner("good", h("strong", "Everything works.")) : faults,
     h("ul.probes", all.filter((entry) => !unused.includes(entry)).map(probeTile)),
     unused.length > 0 &&
-      h("p.muted", `Not set up: ${unused.map(([part]) => nameOf(part)).join(", ")}.`),
-  ];
+      h("p.muted", `Not set up: ${unused.map(([part]) => partName(part)).join(", ")}.`),
+  );
 }
 
 function probeTile([part, { status, seconds, reason }]) {
@@ -46,6 +53,6 @@ function probeTile([part, { status, seconds, reason }]) {
     `li.${tone}`,
     { title: reason },
     icon(tone),
-    h("div", h("strong", nameOf(part)), h("p.muted", note)),
+    h("div", h("strong", partName(part)), h("p.muted", note)),
   );
 }

@@ -2,40 +2,52 @@
 
 import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
-import { moment, number, words } from "../core/format.js";
+import { moment, number, partName, words } from "../core/format.js";
 import { badge, withCode } from "../ui/notices.js";
 
-export const STATES = {
-  PENDING: ["idle", "Waiting"],
-  RENDERING: ["busy", "Reading"],
-  EMBEDDING: ["busy", "Embedding"],
-  INDEXING: ["busy", "Indexing"],
-  RETRYING: ["warn", "Retrying"],
-  SUCCESS: ["good", "Done"],
-  FAILED: ["bad", "Failed"],
+export const ACTIVITIES = {
+  waiting: { tone: "idle", label: "Waiting" },
+  running: { tone: "busy", label: "Running" },
+  retrying: { tone: "warn", label: "Retrying" },
+  done: { tone: "good", label: "Done" },
+  failed: { tone: "bad", label: "Failed" },
+  cancelled: { tone: "idle", label: "Cancelled" },
 };
+export const STAGES = { RENDERING: "Reading", EMBEDDING: "Embedding", INDEXING: "Indexing" };
+const ENDS = { RETRYING: "retrying", SUCCESS: "done", FAILED: "failed" };
+
+/** The number of jobs in each activity, from the server's counts by state and cause. */
+export function tallied(causes) {
+  const tally = Object.fromEntries(Object.keys(ACTIVITIES).map((activity) => [activity, 0]));
+  for (const { state, code, count, running } of causes) {
+    tally[code === "cancelled" ? code : (ENDS[state] ?? "waiting")] += count - running;
+    tally.running += running;
+  }
+  return tally;
+}
 
 export const hasEnded = (job) => job.state === "SUCCESS" || job.state === "FAILED";
 
 export const jobName = (job) => job.name ?? `${words(job.kind)} job`;
 
-export const stateBadge = (job) =>
-  job.parked_on ? badge("warn", "Parked") : badge(...STATES[job.state]);
+export function stateBadge({ activity, state, kind, parked_on }) {
+  const { tone, label } = ACTIVITIES[activity];
+  const stage = activity === "running" && kind === "ingest" && STAGES[state];
+  return badge(tone, parked_on ? "Parked" : stage || label);
+}
 
 export function jobCell(job) {
   const name = h("a.name", { href: link("jobs", job.job_id) }, jobName(job));
   const kind = job.name && job.kind !== "ingest" && h("span.tag", job.kind);
-  return [
-    h("div.row", name, kind),
-    job.error && h("p.reason", withCode(job.error.message), " ", outlook(job)),
-    progress(job),
-  ];
+  return [h("div.row", name, kind), job.error && h("p.reason", setback(job)), progress(job)];
 }
 
-/** What a job that has met a fault does next. */
-export function outlook(job) {
-  if (job.parked_on) return `It resumes by itself when ${job.parked_on} is back.`;
-  return job.state === "RETRYING" && !!job.due_at && ["Next try: ", moment(job.due_at), "."];
+/** The fault that a job has met, and what it does next. */
+export function setback({ error, parked_on, state, due_at }) {
+  const next = parked_on
+    ? `It resumes by itself when the ${partName(parked_on).toLowerCase()} is back.`
+    : state === "RETRYING" && !!due_at && ["Next try: ", moment(due_at), "."];
+  return [withCode(error.message), " ", next];
 }
 
 export function progress(job) {

@@ -3,12 +3,12 @@
 import { get, send, url } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { count, duration, moment, number } from "../core/format.js";
-import { may } from "../core/session.js";
+import { mayAnywhere } from "../core/session.js";
 import { button, segments, select } from "../ui/controls.js";
 import { heading } from "../ui/layout.js";
 import { empty, toast } from "../ui/notices.js";
 import { pagedList, table } from "../ui/table.js";
-import { STATES, hasEnded, jobCell, stateBadge } from "./job-parts.js";
+import { ACTIVITIES, hasEnded, jobCell, stateBadge, tallied } from "./job-parts.js";
 
 const PERIODS = [
   ["", "Any time"],
@@ -33,7 +33,7 @@ export const sumOf = (causes) => causes.reduce((sum, cause) => sum + cause.count
 export function jobsPage(visit) {
   const { query, signal } = visit;
   const since = () => (query.hours ? Date.now() / 1000 - query.hours * 3600 : null);
-  const filter = () => ({ state: query.state, code: query.code, since: since() });
+  const filter = () => ({ activity: query.activity, code: query.code, since: since() });
 
   async function load(window) {
     const [jobs, summary] = await Promise.all([
@@ -43,21 +43,19 @@ export function jobsPage(visit) {
     return { ...jobs, causes: summary.items };
   }
 
-  function states(causes) {
-    const tab = (state, label, own) => [state, label, h("span.tally", number(sumOf(own)))];
-    const each = Object.entries(STATES).map(([state, [, label]]) => {
-      return tab(
-        state,
-        label,
-        causes.filter((cause) => cause.state === state),
-      );
-    });
-    const choose = (state) => update({ state, code: null });
-    return segments("State", [tab("", "All", causes), ...each], query.state ?? "", choose);
+  function activities(causes) {
+    const tally = { "": sumOf(causes), ...tallied(causes) };
+    const tabs = Object.entries(tally).map(([name, jobs]) => [
+      name,
+      ACTIVITIES[name]?.label ?? "All",
+      h("span.tally", number(jobs)),
+    ]);
+    const choose = (activity) => update({ activity, code: null });
+    return segments("State", tabs, query.activity ?? "", choose);
   }
 
   function failures(causes, total) {
-    const failed = causes.filter((cause) => cause.state === "FAILED");
+    const failed = causes.filter(({ state, code }) => state === "FAILED" && code !== "cancelled");
     const each = failed.map(({ code, count }) => [code, code, h("span.tally", number(count))]);
     const retry = async () => {
       const reply = await send("POST", url("tasks/retry", filter()));
@@ -71,7 +69,7 @@ export function jobsPage(visit) {
         segments("Cause", [["", "Any cause"], ...each], query.code ?? "", (code) =>
           update({ code }),
         ),
-        may("write") &&
+        mayAnywhere("write") &&
           total > 0 &&
           button(`Retry ${count(total, "job")}`, retry, { symbol: "retry" }),
       )
@@ -79,8 +77,8 @@ export function jobsPage(visit) {
   }
 
   const [list, update] = pagedList(visit, load, ({ items, total, causes }) => [
-    states(causes),
-    query.state === "FAILED" && failures(causes, total),
+    activities(causes),
+    query.activity === "failed" && failures(causes, total),
     total
       ? table(COLUMNS, items, "job_id")
       : empty("list", "No jobs here", "Each document that is added gets a job."),

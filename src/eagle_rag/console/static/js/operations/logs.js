@@ -1,5 +1,6 @@
 // The operations log, as it is written.
 
+import { remember } from "../core/address.js";
 import { events } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { clock } from "../core/format.js";
@@ -15,42 +16,47 @@ const LEVELS = [
 ];
 const TONES = { WARNING: "warn", ERROR: "bad", CRITICAL: "bad" };
 
-export function logsPage({ signal }) {
+export function logsPage({ query, signal }) {
   const view = h("div.card.log", {
     role: "log",
     "aria-live": "off",
     "aria-label": "Log",
     tabindex: 0,
   });
-  const problem = h("div");
-  const filter = { text: "", levels: "" };
-  let [rows, paused, frame] = [[], false, 0];
+  const [problem, nothing] = [h("div"), h("p.muted")];
+  let [unshown, isPaused, frame] = [[], false, 0];
+  let rows = [];
 
-  const fits = ({ level, element }) =>
-    (!filter.levels || filter.levels.includes(level)) &&
-    element.textContent.toLowerCase().includes(filter.text.toLowerCase());
+  function sift({ level, element }) {
+    const hasWords = element.textContent.toLowerCase().includes((query.q ?? "").toLowerCase());
+    element.hidden = !hasWords || !(query.levels || level).includes(level);
+  }
 
+  /** Lines are only ever added, as to replace them would clear what the user has selected. */
   function draw() {
     const atEnd = view.scrollHeight - view.scrollTop - view.clientHeight < 40;
-    const shown = rows.filter(fits).map((row) => row.element);
-    fill(
-      view,
-      shown.length
-        ? shown
-        : h("p.muted", rows.length ? "No line fits the filter." : "Nothing has been logged yet."),
-    );
-    if (atEnd) view.scrollTop = view.scrollHeight;
+    for (const row of isPaused ? [] : unshown.splice(0)) {
+      sift(row);
+      view.append(row.element);
+      if (rows.push(row) > KEPT) rows.shift().element.remove();
+    }
+    nothing.hidden = rows.some(({ element }) => !element.hidden);
+    fill(nothing, rows.length ? "No line fits the filter." : "Nothing has been logged yet.");
+    if (atEnd && getSelection().isCollapsed) view.scrollTop = view.scrollHeight;
   }
 
   async function follow() {
-    let fresh = true; // each connection begins with the earlier lines
+    let isFresh = true; // each connection begins with the earlier lines
     try {
       for await (const [, line] of events("GET", `admin/logs?tail=${KEPT}`, undefined, signal)) {
-        if (fresh) [rows, fresh] = [[], false];
-        fill(problem);
-        if (rows.push({ level: line.level, element: logLine(line) }) > KEPT) rows.shift();
+        if (isFresh) {
+          [rows, unshown, isFresh] = [[], [], false];
+          fill(view, nothing);
+          fill(problem);
+        }
+        if (unshown.push({ level: line.level, element: logLine(line) }) > KEPT) unshown.shift();
         cancelAnimationFrame(frame);
-        if (!paused) frame = requestAnimationFrame(draw);
+        frame = requestAnimationFrame(draw);
       }
     } catch (error) {
       if (signal.aborted) return;
@@ -60,30 +66,27 @@ export function logsPage({ signal }) {
   }
 
   function togglePause(control) {
-    paused = !paused;
-    fill(control, paused ? "Resume" : "Pause");
+    isPaused = !isPaused;
+    fill(control, isPaused ? "Resume" : "Pause");
     draw();
   }
 
   const change = (name) => (value) => {
-    filter[name] = value;
+    remember(Object.assign(query, { [name]: value }));
+    rows.forEach(sift);
     draw();
   };
+  view.append(nothing);
   draw();
   follow();
   const tools = h(
     "div.row.toolbar",
-    filterBox("Filter lines", "", change("text")),
-    select("Level", LEVELS, "", change("levels")),
+    filterBox("Filter lines", query.q, change("q")),
+    select("Level", LEVELS, query.levels, change("levels")),
     button("Pause", togglePause),
   );
-  return h(
-    "div.page.full",
-    heading("Logs", "The latest lines from the server and its workers, live."),
-    tools,
-    problem,
-    view,
-  );
+  const about = "The latest lines from the server and its workers, live.";
+  return h("div.page.full", heading("Logs", about), tools, problem, view);
 }
 
 function logLine({ at, level, message, request_id, process }) {

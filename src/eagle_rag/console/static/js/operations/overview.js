@@ -10,6 +10,7 @@ import { live } from "../ui/live.js";
 import { table } from "../ui/table.js";
 import { charts } from "./chart.js";
 import { health } from "./health.js";
+import { tallied } from "./job-parts.js";
 import { sumOf } from "./jobs.js";
 
 const PERIODS = [
@@ -25,7 +26,7 @@ const figure = (title, name, look = "") => [
 ];
 const QUEUES = [
   ["Queue", (queue) => queue.queue, "lead"],
-  figure("Waiting", "waiting"),
+  figure("Due", "waiting"),
   figure("Running", "running"),
   figure("Delayed", "delayed", "wide"),
   figure("Parked", "parked", "wide"),
@@ -51,22 +52,22 @@ export function overviewPage({ query, signal }) {
   const loadQueues = () => get("admin/queues", { hours: 0.001 }, signal); // with no history
 
   async function loadTotals() {
-    const [{ queues }, jobs, dead] = await Promise.all([
-      loadQueues(),
+    const [all, jobs, dead] = await Promise.all([
+      get("tasks/summary", {}, signal),
       get("tasks/summary", { since: Date.now() / 1000 - 86400 }, signal),
       get("admin/dead-letters/summary", {}, signal),
     ]);
-    return { queues, causes: jobs.items, dead: sumOf(dead.items) };
+    return { now: tallied(all.items), causes: jobs.items, dead: sumOf(dead.items) };
   }
 
   async function loadPast() {
     const { history } = await get("admin/queues", { hours }, signal);
-    return [history, hours, Math.ceil(Date.now() / 60000) * 60];
+    return { history, hours, end: Math.ceil(Date.now() / 60000) * 60 };
   }
 
   const [totals] = live(signal, loadTotals, tiles, 3);
   const [work] = live(signal, loadQueues, tables, 3);
-  const [past, refreshPast] = live(signal, loadPast, (found) => charts(...found), 30);
+  const [past, refreshPast] = live(signal, loadPast, charts, 30);
   const period = segments("Period", PERIODS, hours, (chosen) => {
     hours = chosen;
     remember({ hours });
@@ -86,9 +87,8 @@ function tables({ queues, workers }) {
   return [table(QUEUES, queues, "queue"), workers.length > 0 && table(WORKERS, workers, "name")];
 }
 
-function tiles({ queues, causes, dead }) {
-  const total = (name) => queues.reduce((sum, queue) => sum + queue[name], 0);
-  const ended = (state) => sumOf(causes.filter((cause) => cause.state === state));
+function tiles({ now, causes, dead }) {
+  const { done, failed } = tallied(causes);
   const jobs = (filter) => link("jobs", null, filter);
   const tile = (label, value, href, tone) => {
     return h(
@@ -100,11 +100,11 @@ function tiles({ queues, causes, dead }) {
   };
   return h(
     "div.tiles",
-    tile("Waiting", total("waiting"), jobs()),
-    tile("Running", total("running"), jobs()),
-    tile("Retrying", total("delayed") + total("parked"), jobs({ state: "RETRYING" }), "warn"),
-    tile("Done in 24 h", ended("SUCCESS"), jobs({ state: "SUCCESS", hours: 24 })),
-    tile("Failed in 24 h", ended("FAILED"), jobs({ state: "FAILED", hours: 24 }), "bad"),
+    tile("Waiting", now.waiting, jobs({ activity: "waiting" })),
+    tile("Running", now.running, jobs({ activity: "running" })),
+    tile("Retrying", now.retrying, jobs({ activity: "retrying" }), "warn"),
+    tile("Done in 24 h", done, jobs({ activity: "done", hours: 24 })),
+    tile("Failed in 24 h", failed, jobs({ activity: "failed", hours: 24 }), "bad"),
     tile("Dead letters", dead, link("dead-letters"), "bad"),
   );
 }

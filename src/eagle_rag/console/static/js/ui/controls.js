@@ -1,20 +1,25 @@
 // Buttons and fields.
 
-import { debounced, h } from "../core/dom.js";
+import { aria, debounced, h } from "../core/dom.js";
 import { icon } from "./icons.js";
 import { toast } from "./notices.js";
 
-/** `act` may be slow and may throw: a second click waits, and an error is shown. */
+/**
+ * `act` may be slow and may throw: a second click waits, and an error is shown.
+ * @param {unknown} label
+ * @param {(element: HTMLButtonElement) => unknown} act
+ * @param {{look?: string, symbol?: string, [attribute: string]: unknown}} options
+ */
 export function button(label, act, { look, symbol, ...attributes } = {}) {
-  const name = look ? `button.${look}` : "button";
   const element = h(
-    name,
-    { type: "button", onclick, ...attributes },
+    "button",
+    { type: "button", class: look?.replaceAll(".", " "), onclick, ...attributes },
     symbol && icon(symbol),
     label,
   );
-  async function onclick() {
-    if (element.ariaBusy) return;
+  async function onclick({ detail }) {
+    // The second half of a double click would land on whatever has taken the first one's place.
+    if (element.ariaBusy || (detail > 1 && !("repeats" in element.dataset))) return;
     element.ariaBusy = "true";
     try {
       await act(element);
@@ -25,6 +30,9 @@ export function button(label, act, { look, symbol, ...attributes } = {}) {
   }
   return element;
 }
+
+export const download = (label, href, look = "") =>
+  h("a", { class: `button ${look}`, href, download: true }, icon("download"), label);
 
 export function iconButton(symbol, label, act, attributes) {
   const named = { "aria-label": label, title: label };
@@ -43,6 +51,12 @@ export function copyButton(text) {
 export const field = (label, control, hint) =>
   h("label.field", h("span", label), control, hint && h("small", hint));
 
+export const textField = (label, name, attributes, hint) =>
+  field(label, h("input", { name, autocomplete: "off", ...attributes }), hint);
+
+export const checkField = (label, name) =>
+  h("label.check", h("input", { type: "checkbox", name }), label);
+
 /** `choices` is a list of [value, label]. */
 export function options(choices, chosen) {
   return choices.map(([value, label]) => h("option", { value, selected: value === chosen }, label));
@@ -55,18 +69,16 @@ export function select(label, choices, chosen, change) {
 
 export function filterBox(label, value, change) {
   const attributes = { type: "search", "aria-label": label, placeholder: label, value };
-  return h(
-    "div.filter-box",
-    icon("search"),
-    h("input", { ...attributes, oninput: debounced(change) }),
-  );
+  const oninput = debounced((text) => change(text.trim()));
+  const onkeydown = (event) => event.key === "Enter" && event.preventDefault(); // no dialog's "OK"
+  return h("div.filter-box", icon("search"), h("input", { ...attributes, oninput, onkeydown }));
 }
 
 /** One of a few choices, all in sight. */
 export function segments(label, choices, chosen, change) {
   const buttons = choices.map(([value, ...content]) => {
     const choose = (pressed) => {
-      for (const other of buttons) other.ariaPressed = other === pressed;
+      for (const other of buttons) aria(other, "pressed", other === pressed);
       change(value);
     };
     return button(content, choose, { "aria-pressed": `${value === chosen}`, "data-key": value });

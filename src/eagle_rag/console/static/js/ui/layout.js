@@ -1,5 +1,6 @@
 // The frames that pages are made of.
 
+import { lastOf } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { icon } from "./icons.js";
 
@@ -8,7 +9,7 @@ export function heading(title, explanation, ...actions) {
   return h("header.page-heading", text, h("div.row", actions));
 }
 
-export const back = (label, href) => h("a.back", { href }, icon("left"), label);
+export const back = (label, page) => h("a.back", { href: lastOf(page) }, icon("left"), label);
 
 export function card(title, content, ...actions) {
   return h("section.card", h("header", h("h2", title), h("div.row", actions)), content);

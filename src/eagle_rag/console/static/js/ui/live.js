@@ -1,14 +1,17 @@
 // A part of a page that keeps itself up to date.
 
+import { unreachable } from "../core/api.js";
 import { fill, h, refill } from "../core/dom.js";
+import { connection } from "../core/presence.js";
 import { fault } from "./notices.js";
 
 /**
  * Call `load` every `seconds`, and `draw` whenever it gives something new. While it fails, the
- * last drawing stays under the error. Returns the element, and a function that loads at once.
+ * last drawing stays under the error, but for its `.perishable` parts.
+ * @returns {[HTMLElement, () => Promise<void>]} The element, and a function that loads at once.
  */
 export function live(signal, load, draw, seconds = 2) {
-  const problem = h("div");
+  const problem = h("div.problem");
   const content = h("div.stack", h("div.loading", { role: "status" }, "Loading…"));
   let timer, drawn, complaint;
   let latest = 0;
@@ -22,10 +25,7 @@ export function live(signal, load, draw, seconds = 2) {
       (error) => ({ error }),
     );
     if (signal.aborted || turn !== latest) return;
-    if (error?.message !== complaint) fill(problem, error && fault(error));
-    complaint = error?.message;
-    if (error?.code === "not_found") return fill(content);
-    if (error && !drawn) fill(content);
+    complain(error);
     if (!error && JSON.stringify(data) !== drawn) {
       drawn = JSON.stringify(data);
       refill(content, draw(data));
@@ -35,7 +35,16 @@ export function live(signal, load, draw, seconds = 2) {
     timer = setTimeout(() => document.hidden || refresh(), Math.min(wait, 60000));
   }
 
+  function complain(error) {
+    if (error?.message !== complaint) fill(problem, error && fault(error));
+    complaint = error?.message;
+    if (error?.code === "not_found") drawn = null;
+    if (error && !drawn) fill(content);
+  }
+
   document.addEventListener("visibilitychange", () => document.hidden || refresh(), { signal });
+  const reconnect = () => (connection.isLost ? complain(unreachable()) : refresh());
+  addEventListener("connection", reconnect, { signal });
   refresh();
   return [h("div.stack", problem, content), refresh];
 }

@@ -1,14 +1,25 @@
 // Ways to tell the user something.
 
-import { link } from "../core/address.js";
 import { h } from "../core/dom.js";
 import { icon } from "./icons.js";
 
-const PAGES = new Map([
-  ["eagle-rag docs list", ["documents", "Documents"]],
-  ["eagle-rag jobs list", ["jobs", "Jobs"]],
-  ["eagle-rag dead-letters list", ["dead-letters", "Dead letters"]],
-]);
+// Commands that the server's messages name, and the pages that do the same.
+const PAGES = [
+  ["docs list --status failed", "documents?status=failed", "Documents"],
+  ["docs list", "documents", "Documents"],
+  ["ingest", "documents", "Add files"],
+  ["jobs", "jobs", "Jobs"],
+  ["dead-letters", "dead-letters", "Dead letters"],
+  ["kb list", "bases", "Knowledge bases"],
+  ["kb rebuild", "upkeep", "Rebuild"],
+  ["verify --repair", "upkeep", "Verify and repair"],
+  ["verify", "upkeep", "Verify"],
+  ["sources", "sources", "Sources"],
+  ["health", "overview", "Overview"],
+  ["keys", "keys", "Keys"],
+  ["people", "people", "People"],
+  ["conversations", "conversations", "Conversations"],
+];
 
 export const toasts = h("div.toasts", { role: "status" });
 
@@ -19,7 +30,7 @@ export function banner(tone, ...content) {
 }
 
 export function toast(tone, message) {
-  const close = { "aria-label": "Dismiss", onclick: () => note.remove() };
+  const close = { type: "button", "aria-label": "Dismiss", onclick: () => note.remove() };
   const note = h(
     `div.toast.${tone}`,
     icon(tone),
@@ -42,7 +53,7 @@ export const badge = (tone, label) => h(`span.badge.${tone}`, label);
 export function withCode(message) {
   return message.split(/`([^`\n]+)`/).map((piece, n) => {
     if (n % 2 === 0) return piece;
-    const [page, title] = PAGES.get(piece) ?? [];
-    return page ? h("a", { href: link(page) }, title) : h("code", piece);
+    const [, route, title] = PAGES.find(([words]) => piece.startsWith(`eagle-rag ${words}`)) ?? [];
+    return route ? h("a", { href: `#/${route}` }, title) : h("code", piece);
   });
 }

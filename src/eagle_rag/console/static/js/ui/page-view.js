@@ -1,12 +1,13 @@
 // One page of a document as a picture, with highlights, and a way to step through the others.
 
 import { path, url } from "../core/api.js";
-import { fill, h } from "../core/dom.js";
+import { aria, fill, h } from "../core/dom.js";
 import { iconButton } from "./controls.js";
 import { banner } from "./notices.js";
 
-export const pageImage = (id, page, width) =>
-  url(path`documents/${id}/pages/${page}/image`, { width });
+/** `version` must change with the file, as a browser keeps a picture for as long as the tab. */
+export const pageImage = (id, page, width, version) =>
+  url(path`documents/${id}/pages/${page}/image`, { width, version });
 
 /** Boxes are left, top, right and bottom, as fractions of the page. */
 export function highlights(boxes) {
@@ -22,19 +23,20 @@ export function pageView(doc, turned) {
   const [marks, sheet] = [h("div.marks"), h("div.sheet")];
   const stage = h("div.stage", { tabindex: 0, role: "group", "aria-label": "Page", onkeydown });
   const entry = h("input", { type: "number", min: 1, max: doc.pages, "aria-label": "Page number" });
-  const previous = iconButton("left", "Previous page", () => show(current - 1));
-  const next = iconButton("right", "Next page", () => show(current + 1));
+  const repeats = { "data-repeats": true };
+  const previous = iconButton("left", "Previous page", () => show(current - 1), repeats);
+  const next = iconButton("right", "Next page", () => show(current + 1), repeats);
   const zoom = iconButton("zoom", "Enlarge", enlarge, { "aria-pressed": "false" });
   let current;
   entry.addEventListener("change", () => show(entry.valueAsNumber));
 
   function show(wanted) {
     const page = Math.min(Math.max(Math.round(wanted) || 1, 1), doc.pages ?? 1);
-    entry.value = page;
+    entry.valueAsNumber = page;
     if (page === current) return;
     current = page;
-    previous.ariaDisabled = page === 1;
-    next.ariaDisabled = page >= doc.pages;
+    aria(previous, "disabled", page === 1);
+    aria(next, "disabled", page >= doc.pages);
     fill(marks, highlights(turned(page) ?? []));
     if (doc.renders) draw(page);
   }
@@ -51,13 +53,13 @@ export function pageView(doc, turned) {
       const message = `Page ${page} cannot be shown. Try again, or download the document.`;
       fill(stage, banner("warn", message)).ariaBusy = null;
     };
-    const src = pageImage(doc.document_id, page, 1400);
+    const src = pageImage(doc.document_id, page, 1400, doc.sha256);
     const image = h("img", { src, alt: `Page ${page} of ${doc.name}`, onload, onerror });
     stage.ariaBusy = "true";
   }
 
   function reveal() {
-    const mark = marks.firstChild;
+    const mark = marks.querySelector("span");
     if (!mark) return;
     const inFirstView = mark.offsetTop + mark.offsetHeight < stage.clientHeight * 0.8;
     const top = inFirstView ? 0 : mark.offsetTop - stage.clientHeight / 4;
@@ -65,7 +67,7 @@ export function pageView(doc, turned) {
   }
 
   function enlarge() {
-    zoom.ariaPressed = sheet.classList.toggle("large");
+    aria(zoom, "pressed", sheet.classList.toggle("large"));
     reveal();
   }
 

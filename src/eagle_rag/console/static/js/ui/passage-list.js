@@ -8,7 +8,7 @@ import { fault } from "./notices.js";
 const STEP = 30;
 
 /** `filter` may name a page or a section. With `around`, a chunk's id, the list begins near it. */
-export function passageList(documentId, { filter, around, draw, signal, loaded }) {
+export function passageList(documentId, { draw, signal, filter = {}, around = "", loaded = null }) {
   const list = h("div.passages");
   const earlier = button("Show earlier text", loadEarlier, { look: "quiet", hidden: true });
   const later = button("Show more", loadLater, { look: "quiet", hidden: true });
@@ -54,5 +54,5 @@ async function position(load, chunkId) {
     high = Math.min(high, total);
     offset = Math.max(low, Math.floor((low + high - STEP) / 2));
   }
-  throw new Error("This passage is gone, as the document has changed. Ask again.");
+  throw new Error("This passage is gone, as the document has changed.");
 }

@@ -23,6 +23,7 @@ export function table(columns, items, key) {
 /**
  * A live list whose filters and position are `query`, and are kept in the address.
  * Returns the element, and a function that changes filters or, given none, reloads.
+ * @returns {[HTMLElement, (changes?: object) => Promise<void>]}
  */
 export function pagedList({ query, signal }, load, draw) {
   async function loadPage() {
@@ -58,7 +59,10 @@ function pager({ offset, items, total }, turn) {
     "nav.row.end",
     { "aria-label": "Pages of the list" },
     h("span.muted", `${number(offset + 1)}–${number(end)} of ${number(total)}`),
-    iconButton("left", "Newer", () => turn(Math.max(0, offset - LIMIT)), { disabled: !offset }),
-    iconButton("right", "Older", () => turn(end), { disabled: end >= total }),
+    iconButton("left", "Newer", () => turn(Math.max(0, offset - LIMIT)), {
+      disabled: !offset,
+      "data-repeats": true,
+    }),
+    iconButton("right", "Older", () => turn(end), { disabled: end >= total, "data-repeats": true }),
   );
 }
