@@ -6,6 +6,7 @@ const TABLE = /((?:^\|.*\|[ \t]*(?:\n|$))+)/m;
 const FENCE = /^```.*\n([^]*?)(?:^```|(?![^]))/m;
 const ITEM = /^ {0,3}(?:[-*•]|(\d+)[.)]) +/;
 
+const COLUMNS = 6; // of a wider row, only its name and the figure are shown
 const FLAG = "[unsupported]";
 const SENTENCES = new Intl.Segmenter(undefined, { granularity: "sentence" });
 
@@ -34,7 +35,9 @@ export function passage({ text, kind, section }, source) {
 
 /** The row that a figure was taken from, under its header. */
 export function citedRow({ header, cells, picked }) {
-  const used = [...cells.keys()].filter((at) => cells[at] || header[at]);
+  const filled = [...cells.keys()].filter((at) => cells[at] || header[at]);
+  const isTelling = (at) => at === filled[0] || picked.includes(at);
+  const used = filled.length > COLUMNS ? filled.filter(isTelling) : filled;
   const cell = (at) => h("td", picked.includes(at) ? h("mark", cells[at]) : cells[at]);
   const head =
     header.some(Boolean) &&
