@@ -117,4 +117,5 @@ def _level(method: str, route: str, status: int) -> int:
     if status >= 500:
         return logging.WARNING
     reads = method in ("GET", "HEAD") or route.startswith(("/search", "/query", "/v1", "/mcp"))
+    reads = reads or route.endswith("/marks")
     return logging.DEBUG if reads and status < 400 else logging.INFO

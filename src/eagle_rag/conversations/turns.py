@@ -58,7 +58,8 @@ def saved(row: AnyRow) -> SavedTurn:
 
 def packed(answer: Answer, standalone: str) -> dict[str, Any]:
     """`standalone` is the question with what it inherits from earlier ones."""
-    reply = _answers().dump_python(answer, mode="json", exclude={"answer"})
+    # Boxes come from the database as lists, which would be warned of.
+    reply = _answers().dump_python(answer, mode="json", exclude={"answer"}, warnings=False)
     return {"text": storable(answer.answer), "answer": {"reply": reply, "standalone": standalone}}
 
 

@@ -30,7 +30,7 @@ export function usagePage(visit) {
   const [list, update] = pagedList(visit, load, ({ items }) =>
     items.length
       ? table(COLUMNS, items, "caller")
-      : empty("chart", "Nothing yet", "Requests are counted as they come."),
+      : empty("chart", "Nothing yet", "Tokens are counted, and requests with a key or a sign-in."),
   );
   const period = select("Period", PERIODS, days(), (days) => update({ days }));
   const about = `${may("operator") ? "Each caller's" : "Your own"} requests, and tokens of the language model.`;
