@@ -1,15 +1,11 @@
 """Measure the readers, in CPU seconds.
 
-    python benchmarks/reading.py pdf FOLDER     a folder of PDFs, beside PDFium's bare text
-    python benchmarks/reading.py ocr [PDF ...]  time and word accuracy, beside RapidOCR's defaults
-    python benchmarks/reading.py large          time and memory of large files, at two sizes
-
-`ocr` scans pages of its own, and the middle page of each PDF given; their text is the truth.
+python benchmarks/reading.py pdf FOLDER     a folder of PDFs, beside PDFium's bare text
+python benchmarks/reading.py large          time and memory of large files, at two sizes
 """
 
 import datetime
 import random
-import re
 import resource
 import sys
 import tempfile
@@ -82,52 +78,6 @@ def typed(path, pages, font="Helvetica", points=10):
     return path
 
 
-def scanned(source, target, dpi, worn):
-    """Save the middle page of a PDF as a scanner would, and give its text."""
-    from PIL import Image, ImageFilter
-
-    with pypdfium2.PdfDocument(source) as document:
-        page = document[len(document) // 2]
-        image = page.render(scale=dpi / 72).to_pil().convert("RGB")
-        if worn:
-            image = image.rotate(0.8, Image.Resampling.BICUBIC, fillcolor="white")
-            image = image.filter(ImageFilter.GaussianBlur(dpi / 250))
-        image.save(target, quality=55)
-        return page.get_textpage().get_text_range()
-
-
-def ocr(*sources):
-    from rapidocr import RapidOCR
-
-    def ours(path):
-        survey = parsing.survey(path, path.name, SETTINGS)
-        return [passage.text for passage in parsing.ocr(path, survey, 1, SETTINGS)]
-
-    def words(text):
-        return Counter(re.findall(r"\w+", text.lower()))
-
-    default = RapidOCR(params={"Global.log_level": "error"})
-    engines = {"Eagle-RAG": ours, "RapidOCR": lambda path: default(path).txts or ()}
-    with tempfile.TemporaryDirectory() as scratch:
-        prints = [("Times-Roman", 9), ("Helvetica", 10), ("Courier", 11), ("Times-Italic", 12)]
-        own = [typed(Path(scratch, f"{font}.pdf"), 1, font, points) for font, points in prints]
-        for label, group in [("own pages", own), ("given pages", sources)]:
-            totals = {name: Counter() for name in engines}
-            for number, source in enumerate(group):
-                scan = Path(scratch, "scan.jpg")
-                truth = words(scanned(source, scan, (150, 200, 300)[number % 3], number % 2))
-                for name, engine in engines.items() if truth else ():
-                    texts, seconds = timed(engine, scan)
-                    right = (words(" ".join(texts)) & truth).total()
-                    totals[name].update(pages=1, seconds=seconds, right=right, words=truth.total())
-            for name, total in totals.items() if group else ():
-                print(
-                    f"{label}, {name}: {total['seconds'] / total['pages']:.1f} s a page, "
-                    f"{total['right'] / total['words']:.2%} of {total['words']} words "
-                    f"on {total['pages']} pages"
-                )
-
-
 def workbook(path, rows):
     import xlsxwriter
 
@@ -161,7 +111,7 @@ def large():
 
 
 if __name__ == "__main__":
-    commands = {"pdf": pdf, "ocr": ocr, "large": large}
+    commands = {"pdf": pdf, "large": large}
     if len(sys.argv) < 2 or sys.argv[1] not in commands:
         sys.exit(__doc__)
     commands[sys.argv[1]](*sys.argv[2:])

@@ -3,6 +3,8 @@
 ONNX Runtime's own quantizer keeps them as convolutions, for which it has no fast integer kernel.
 """
 
+from collections import defaultdict
+
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -15,14 +17,18 @@ _EXTENSIONS = "com.microsoft"
 def quantized(network: bytes) -> bytes:
     model = onnx.load_from_string(network)
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
-    graph = onnx.GraphProto()
+    graph, users = onnx.GraphProto(), defaultdict(list)
     for node in model.graph.node:
         if node.op_type == "Identity" and node.input[0] in constants:
             constants[node.output[0]] = constants[node.input[0]]
+        for name in node.input:
+            users[name].append(node)
+    for node in model.graph.node:
         weights = constants.get(node.input[1]) if node.op_type in ("Conv", "MatMul") else None
         if weights is None or not _is_large_product(node, weights):
             graph.node.append(node)
         else:
+            _take_bias(graph, node, users[node.output[0]], constants)
             _add_product(graph, node, weights)
     model.graph.ClearField("node")
     model.graph.MergeFrom(graph)
@@ -35,6 +41,23 @@ def _is_large_product(node: onnx.NodeProto, weights: onnx.TensorProto) -> bool:
     strides = [step for each in node.attribute if each.name == "strides" for step in each.ints]
     groups = [each.i for each in node.attribute if each.name == "group"]
     return {*weights.dims[2:], *strides, *groups} <= {1} and min(weights.dims[:2]) >= _NARROWEST
+
+
+def _take_bias(
+    graph: onnx.GraphProto,
+    product: onnx.NodeProto,
+    users: list[onnx.NodeProto],
+    constants: dict[str, onnx.TensorProto],
+) -> None:
+    """A product adds a bias at no cost, where a node of its own passes over all the numbers."""
+    if len(product.input) == 2 and [user.op_type for user in users] == ["Add"]:
+        (addition,), name = users, f"{product.output[0]}.bias"
+        if (bias := constants.get(addition.input[1])) is not None:
+            graph.initializer.append(
+                numpy_helper.from_array(numpy_helper.to_array(bias).ravel(), name)
+            )
+            product.input.append(name)
+            addition.CopyFrom(helper.make_node("Identity", product.output, addition.output))
 
 
 def _add_product(graph: onnx.GraphProto, node: onnx.NodeProto, weights: onnx.TensorProto) -> None:

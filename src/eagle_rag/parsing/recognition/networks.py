@@ -10,13 +10,14 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 import onnxruntime
 
 from eagle_rag.parsing.recognition.integers import quantized
+from eagle_rag.parsing.recognition.trimming import trimmed
 
 Pixels = np.ndarray[Any, np.dtype[Any]]
 
@@ -25,9 +26,10 @@ SKIPPED = "\ufffd"  # ends the text of a line in which some writing was not read
 _SEARCH_PIXELS = 550_000  # of a page in which lines are first looked for
 _THINNEST = 4.1  # pixels across the core of a line; under this, lines merge or are missed
 _BAND = 1280  # a longer picture is searched in bands, which bounds the memory
-_HEIGHT = 48  # of a line, as the reading network wants it
-_PITCH = 15.0  # pixels to a letter that the network needs; it gives one every 8 at most
-_SURE = 0.95  # a line that is read with less confidence is read again, wider
+# The height of a line and the width of a letter, in pixels. The network was trained on the larger
+# height, but reads nearly as well at half of it. In narrower letters, it drops one of a double.
+_GLANCE, _CLOSE_LOOK = (24, 14.5), (48, 15.0)
+_SURE, _SURE_LETTER = 0.95, 0.85  # with less confidence, a line or a word gets a closer look
 
 cv2.setNumThreads(1)
 
@@ -43,6 +45,15 @@ class Strip:
     angle: float
 
 
+class _Letter(NamedTuple):
+    sign: str
+    x: int  # pixels from the start of its line
+    chance: float
+
+
+_Letters = list[_Letter]
+
+
 @cache
 def _network(job: str) -> onnxruntime.InferenceSession:
     onnxruntime.disable_telemetry_events()  # some Windows builds ignore ORT_DISABLE_TELEMETRY
@@ -52,9 +63,8 @@ def _network(job: str) -> onnxruntime.InferenceSession:
     options.add_session_config_entry("optimization.enable_gelu_approximation", "1")
     options.log_severity_level = 3
     model = files("rapidocr") / "models" / f"PP-OCRv6_{job}_small.onnx"
-    return onnxruntime.InferenceSession(
-        quantized(model.read_bytes()), options, ["CPUExecutionProvider"]
-    )
+    network = trimmed(model.read_bytes()) if job == "rec" else model.read_bytes()
+    return onnxruntime.InferenceSession(quantized(network), options, ["CPUExecutionProvider"])
 
 
 @cache
@@ -132,7 +142,9 @@ class LineReader:
 
     def __init__(self, image: Pixels) -> None:
         self._image = image
-        self._pitches = deque([_PITCH / 0.85], maxlen=5)  # of the last lines, before squeezing
+        self._pitches = deque(
+            [0.37], maxlen=5
+        )  # of the last lines' letters, in heights of their line
 
     def cut_out(self, strip: Strip) -> Pixels:
         return _cut_out(self._image, strip)
@@ -140,12 +152,23 @@ class LineReader:
     def read(self, strip: Strip, *, once: bool = False) -> tuple[str, float]:
         """Give a line's text, and the confidence in it from 0 to 1."""
         line = self.cut_out(strip)
-        natural = min(_HEIGHT * strip.length / strip.height, 8000)
-        squeeze = min(max(_PITCH / statistics.median_low(self._pitches), 0.5), 1.2)
-        text, confidence = _decode(line, natural * squeeze)
-        if confidence < _SURE and squeeze < 1 and not once:
-            again = _decode(line, natural * max(squeeze * 1.4, 1))
-            text, confidence = max((text, confidence), again, key=lambda read: read[1])
+        natural, pitch = min(strip.length / strip.height, 170), statistics.median_low(self._pitches)
+
+        def at(part: Pixels, size: tuple[int, float], least: float = 22) -> _Letters:
+            width = natural * part.shape[1] / line.shape[1] * min(max(size[1] / pitch, least), 58)
+            return _letters(part, width, size[0])
+
+        found = at(line, _CLOSE_LOOK if once else _GLANCE)
+        if not once and _confidence(found) < _SURE:
+            found = max(found, at(line, _CLOSE_LOOK, 48), key=_confidence)
+        elif not once:
+            for first, end in reversed(_doubtful_words(found)):
+                left = found[first - 1].x if first else 0
+                right = found[end].x if end < len(found) else line.shape[1]
+                again = at(line[:, left : max(right, left + 1)], _CLOSE_LOOK)
+                if _confidence(again) > _confidence(found[first:end]):
+                    found[first:end] = [it._replace(x=it.x + left) for it in again]
+        text, confidence = _text(found, line), _confidence(found)
         if confidence > 0.9 and len(text) > 8:
             # A Chinese character takes three bytes, and needs about twice the room of a letter.
             self._pitches.append(2 * natural / (len(text) + len(text.encode())))
@@ -166,23 +189,43 @@ def _cut_out(image: Pixels, strip: Strip) -> Pixels:
     )
 
 
-def _decode(line: Pixels, width: float) -> tuple[str, float]:
-    chances = _run("rec", _resized(line, max(math.ceil(width / 8), 6) * 8, _HEIGHT))
-    best = chances.argmax(axis=1)
+def _letters(line: Pixels, width: float, height: int) -> _Letters:
+    logits = _run("rec", _resized(line, max(math.ceil(width / 8), 6) * 8, height))
+    best, alphabet, step = logits.argmax(axis=1), _alphabet(), line.shape[1] / len(logits)
     kept = np.flatnonzero((best != 0) & (best != np.r_[0, best[:-1]]))
-    alphabet = _alphabet()
-    letters = [alphabet[index] for index in best[kept]]
+    return [
+        _Letter(alphabet[best[at]], int((at + 0.5) * step), _chance(logits[at], best[at]))
+        for at in kept
+    ]
+
+
+def _confidence(letters: _Letters) -> float:
+    return statistics.fmean(letter.chance for letter in letters) if letters else 0.0
+
+
+def _doubtful_words(letters: _Letters) -> list[tuple[int, int]]:
+    """Where each begins and ends."""
+    gaps = [-1, *(at for at, letter in enumerate(letters) if letter.sign == " "), len(letters)]
+    spans = [(before + 1, after) for before, after in pairwise(gaps)]
+    return [(a, b) for a, b in spans if any(it.chance < _SURE_LETTER for it in letters[a:b])]
+
+
+def _text(letters: _Letters, line: Pixels) -> str:
     # Over letters of another script, the network only keeps silent, and is as sure as ever.
-    places = np.r_[0, kept[best[kept] < len(alphabet) - 1], len(best)] * line.shape[1] // len(best)
+    places = [0, *(letter.x for letter in letters if letter.sign != " "), line.shape[1]]
     margin = line.shape[0] // 2
-    if any(
+    is_skipped = any(
         _has_writing(line[:, a + margin : b - margin])
         for a, b in pairwise(places)
         if b - a > 5 * margin
-    ):
-        letters.append(SKIPPED)
-    text = "".join(letters).strip()
-    return text, float(chances[kept, best[kept]].mean()) if len(kept) else 0.0
+    )
+    text = "".join(letter.sign for letter in letters)
+    return " ".join(text.split()) + SKIPPED * is_skipped
+
+
+def _chance(logits: Pixels, best: int) -> float:
+    rivals = logits[logits > logits[best] - 12]  # the rest add nothing
+    return float(1 / np.exp(rivals - logits[best]).sum())
 
 
 def has_stems(line: Pixels) -> bool:
