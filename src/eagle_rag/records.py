@@ -375,6 +375,7 @@ class Document:
     readers: Sequence[str] | None = None  # None if all who may read its knowledge base
     url: str | None = None  # where it lives, if a browser can open that
     previous: Served | None = None  # while `serving_previous`
+    is_synced: bool = False  # a sync gives it its name, and brings it back if it is deleted
 
 
 @dataclass(frozen=True, slots=True)

@@ -100,6 +100,18 @@ def test_an_answer_shows_its_steps_goes_on_elsewhere_and_stays_in_view(arrive, l
     assert 0 < text["y"] < text["y"] + text["height"] < box["y"]
 
 
+def test_a_reload_keeps_the_question_that_was_being_answered(arrive, llm):
+    user = arrive(llm=llm.settings)
+    user.expected = ("404",)
+    user.api.add(CRANE, name="crane.txt")
+    user.visit()
+    llm.then(say("It is inspected ", "twice [1] a", end="never"), say("Every six months [1]."))
+    expect(answer := user.ask(HOW_OFTEN)).to_contain_text("It is inspected")
+    user.page.reload()
+    user.press("Try again")
+    expect(answer).to_contain_text("Every six months")
+
+
 def test_an_unsupported_sentence_is_marked_and_a_copy_has_the_warning(arrive, llm):
     user = arrive(llm=llm.settings)
     user.page.context.grant_permissions(["clipboard-read", "clipboard-write"])

@@ -47,7 +47,10 @@ def create_key(body: KeyRequest, rag: Operator) -> Response:
             "From the first key on, every caller needs one. So that you keep your own access, "
             "make the first an admin key for all knowledge bases."
         )
-    return Json(rag.keys.create(**dict(body)), 201)
+    made = rag.keys.create(**dict(body))
+    if rag.access.caller is OWNER:
+        rag.conversations.hand_over(made.id)
+    return Json(made, 201)
 
 
 @router.delete("/admin/keys/{key_id}", response_model=Key)

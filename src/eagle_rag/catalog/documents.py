@@ -287,6 +287,7 @@ def _document(row: AnyRow) -> Document:
     kind = {name: survey.get(name) for name in ("format", "media_type", "pages")}
     previous = row.content_id not in (None, row.latest_id)
     state = {"error": error, "problems": problems, "serving_previous": previous}
+    kind["is_synced"] = row.sync_root is not None
     kind["previous"] = _served(row) if previous else None
     renamed = {"document_id": row.id, "collections_used": row.collections}
     kind |= scopes.described(row.title, row.about)

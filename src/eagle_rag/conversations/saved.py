@@ -171,6 +171,13 @@ class Conversations:
                 conn.execute(turn_sources.insert(), sources)
         return number
 
+    def hand_over(self, key_id: str) -> None:
+        """Give all of them, in every namespace, to a new key by which the caller will be known."""
+        self._access.require("admin", everywhere=True)
+        own = conversations.update().filter_by(owner=self._access.caller.id)
+        with self._db.exclusive() as conn:
+            conn.execute(own.values(owner=f"key:{key_id}"))
+
     def _begin(self, conn: Exclusive, name: str, title: str, scope: Scope) -> int:
         """Or go on with it, in this scope."""
         latest = {"scope": _stored(scope), "updated_at": now()}

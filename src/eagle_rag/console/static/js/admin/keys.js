@@ -83,7 +83,10 @@ async function create(isFirst) {
   const body = [
     textField("Name", "name", { required: true }, "Who or what will use it."),
     isFirst
-      ? banner("info", "The first key is your own admin key. From then on, everyone needs a key.")
+      ? banner(
+          "info",
+          "The first key is your own admin key. Your conversations go with it. From then on, everyone needs a key.",
+        )
       : [
           field("Role", h("select", { name: "role" }, options(ROLES))),
           h(

@@ -15,6 +15,7 @@ const PROVIDERS = [
   ["qwen", "Qwen"],
   ["ollama", "Ollama"],
 ];
+const FIELDS = { model: "the model", base_url: "the address", api_key: "the key" }; // by setting
 const HAVE_A_DEFAULT = ["deepseek", "qwen"];
 
 export function modelPage({ signal }) {
@@ -68,7 +69,10 @@ function form(choice) {
     fill(outcome, h("div.loading", "Asking the model…"));
     try {
       const { ok, error, tools } = await send("POST", `${ROUTE}/test`, wanted);
-      if (!ok) throw new Error(error);
+      if (!ok)
+        throw new Error(
+          error.replace(/llm\.(\w+)/g, (all, name) => FIELDS[name] ?? all).replace(/^llm /, "It "),
+        );
       const plain =
         tools !== "called" && " It did not use a tool, so it may not look things up or calculate.";
       fill(outcome, banner(plain ? "warn" : "good", "It works.", plain));

@@ -5,6 +5,14 @@ import { events } from "../core/api.js";
 /** By conversation, its last question, until that has a reply, which the server then keeps. */
 export const underWay = new Map();
 
+// A reload ends an answer, and must not lose its question.
+addEventListener("beforeunload", () => {
+  const questions = [...underWay].map(([id, { question }]) => [id, question]);
+  sessionStorage.setItem("unanswered", JSON.stringify(questions));
+});
+for (const [id, question] of JSON.parse(sessionStorage.getItem("unanswered") ?? "[]"))
+  underWay.set(id, { question, stopped: true });
+
 /** Each change to `turn` calls its `changed`, which whatever page shows it may set. */
 export async function answer(turn, body) {
   const stopper = new AbortController();

@@ -3,7 +3,7 @@
 import { address } from "../core/address.js";
 import { get, path } from "../core/api.js";
 import { fill, h, refill } from "../core/dom.js";
-import { count, number } from "../core/format.js";
+import { count, folderOf, number } from "../core/format.js";
 import { session } from "../core/session.js";
 import { button, filterBox } from "../ui/controls.js";
 import { dialog } from "../ui/dialog.js";
@@ -87,7 +87,7 @@ function choose(scope) {
       );
       fill(
         documentChoices,
-        items.map((doc) => choice(draft.documents, doc.document_id, doc.name)),
+        items.map((doc) => choice(draft.documents, doc.document_id, doc.name, folderOf(doc))),
       );
       if (!fitting.length) fill(tagChoices, h("p.muted", "No tags."));
       if (more || !total) documentChoices.append(h("p.muted", more || "No documents."));
@@ -110,5 +110,5 @@ function choose(scope) {
 function choice(chosen, id, label, note) {
   const onchange = ({ target }) => (target.checked ? chosen.add(id) : chosen.delete(id));
   const box = h("input", { type: "checkbox", checked: chosen.has(id), onchange });
-  return h("label.check", box, h("span.clip", label), note && h("span.muted", note));
+  return h("label.check", box, h("span.clip", label), note && h("span.muted.clip", note));
 }

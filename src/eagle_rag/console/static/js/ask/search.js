@@ -3,7 +3,7 @@
 import { advance } from "../core/address.js";
 import { send } from "../core/api.js";
 import { fill, h, submitted } from "../core/dom.js";
-import { count, place } from "../core/format.js";
+import { count, folderOf, place } from "../core/format.js";
 import { button } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
 import { heading } from "../ui/layout.js";
@@ -99,7 +99,16 @@ function hitCard(hit, query, panel) {
     { dir: "auto" },
     hit.text.trim() ? snippet(hit, query) : "A picture that fits the search.",
   );
-  return h("div.hit", thumbnail(hit), h("div", title, h("p.muted.clip", place(hit)), text));
+  return h(
+    "div.hit",
+    thumbnail(hit),
+    h(
+      "div",
+      title,
+      h("p.muted.clip", [folderOf(hit), place(hit)].filter(Boolean).join(" · ")),
+      text,
+    ),
+  );
 }
 
 function thumbnail({ document_id, chunk_id, page, boxes, kind }) {

@@ -86,3 +86,6 @@ export function someOf(names, most = 5) {
   const more = names.length > most ? `, and ${number(names.length - most)} more` : "";
   return names.slice(0, most).join(", ") + more;
 }
+
+/** The folder that a document or a hit lies in, which tells it from its namesakes. */
+export const folderOf = ({ source }) => source.split("/").slice(-3, -1).filter(Boolean).join("/");

@@ -41,7 +41,7 @@ export async function signOut() {
   session.changingKey = true;
   await send("DELETE", "session").finally(() => (session.changingKey = false));
   tabs.postMessage("out");
-  sessionStorage.clear();
+  addEventListener("pagehide", () => sessionStorage.clear());
   location.reload();
 }
 

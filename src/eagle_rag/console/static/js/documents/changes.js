@@ -7,10 +7,13 @@ import { commaList, count, number, someOf } from "../core/format.js";
 import { chooseBase } from "../core/session.js";
 import { textField } from "../ui/controls.js";
 import { dialog } from "../ui/dialog.js";
-import { toast } from "../ui/notices.js";
+import { banner, toast } from "../ui/notices.js";
 import { readersField, readersOf } from "./readers.js";
 
 const COMMAS = "Separate them with commas.";
+const SYNCED_NAME = "Its source gives it its own name again when the file changes.";
+const SYNCED =
+  "A source brings back what it still has. Delete it there, or add it to the source's “Leave out”.";
 const ASKED_ABOUT = 500; // their ids go into the address
 const route = (doc) => path`documents/${doc.document_id}`;
 
@@ -25,7 +28,7 @@ export function askAbout(documents) {
 
 export function edit(doc) {
   const body = [
-    textField("Name", "name", { required: true, value: doc.name }),
+    textField("Name", "name", { required: true, value: doc.name }, doc.is_synced && SYNCED_NAME),
     textField("Tags", "tags", { value: doc.tags.join(", ") }, COMMAS),
   ];
   // Only what changed: a new name is indexed again, and an old tag may hold a comma.
@@ -58,7 +61,10 @@ export function share(documents) {
 }
 
 export function remove(documents) {
-  const body = h("p", "This takes effect in searches and answers at once, and cannot be undone.");
+  const body = [
+    h("p", "This takes effect in searches and answers at once, and cannot be undone."),
+    documents.some((doc) => doc.is_synced) && banner("warn", SYNCED),
+  ];
   const question = { title: "Delete for good?", body, confirm: "Delete", danger: true };
   return forEach(documents, (doc) => send("DELETE", route(doc)), question);
 }

@@ -28,7 +28,15 @@ export function tallied(causes) {
 
 export const hasEnded = (job) => job.state === "SUCCESS" || job.state === "FAILED";
 
-export const jobName = (job) => job.name ?? `${words(job.kind)} job`;
+const KINDS = {
+  ingest: "A version that was replaced or deleted",
+  purge: "Erase a version that was replaced or deleted",
+  label: "Index a new name",
+  unlabel: "Forget an old name",
+  sync: "Run a source",
+};
+
+export const jobName = (job) => job.name ?? KINDS[job.kind] ?? words(job.kind);
 
 export function stateBadge({ activity, state, kind, parked_on }) {
   const { tone, label } = ACTIVITIES[activity];
