@@ -18,7 +18,14 @@ from tests.mcp_server.agents import agent
 
 MARK = "zebra"  # in the other base's text, folder, file name, tag, metadata and description
 OPEN = {"GET /health", "GET /health/live", "GET /health/ready"}
-READING_POSTS = {"/search", "/query", "/query/stream", "/v1/chat/completions", "/session"}
+READING_POSTS = {
+    "/documents/{document_id}/marks",
+    "/search",
+    "/query",
+    "/query/stream",
+    "/v1/chat/completions",
+    "/session",
+}
 
 
 @pytest.fixture
@@ -122,7 +129,7 @@ def test_every_route_needs_a_key_and_its_role(world):
     for method, route, path, query, body in calls(api, mine.document_id, mine.job_id, "mine", MARK):
         statuses = {}
         changes = method != "GET" and route not in READING_POSTS
-        changes &= not route.startswith("/conversations")  # each caller's own
+        changes &= not route.startswith(("/conversations", "/notifications"))  # each caller's own
         if f"{method} {route}" not in OPEN and route != "/session":
             statuses[None] = 401
         if changes or route.startswith("/admin"):

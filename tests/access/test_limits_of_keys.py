@@ -134,7 +134,6 @@ def test_a_view_holds_to_its_role(rag, inbox):
         lambda view: view.folders.sync(inbox, settle=0),
         lambda view: view.documents.update(note.document_id, name="b"),
         lambda view: view.jobs.retry_all(JobFilter()),
-        lambda view: view.notifications.mark_read(),
         lambda view: view.kbs.create("club", description="Notes"),
         lambda view: view.delete(note.document_id),
     ]

@@ -34,7 +34,12 @@ def test_dead_letters_are_grouped_by_cause_and_replayed(arrive):
 
     user.press("Replay", user.row("a.txt"))
     expect(counts).to_have_text(["2", "2"])
-    user.press("Discard", user.row("e.txt"))
+    user.row("e.txt").get_by_role("button", name="Discard").hover()
+    for clicks in (1, 2):  # a slow double click, whose second half lands on the next row's button
+        user.page.mouse.down(click_count=clicks)
+        user.page.mouse.up(click_count=clicks)
+        expect(counts).to_have_text(["2", "1"])
+        user.page.get_by_role("row").get_by_role("button", name="Discard").first.hover()
     user.press("Replay 1")
     expect(counts).to_have_text(["2"])
     user.press("Replay all")

@@ -47,7 +47,7 @@ class Quoted(Body):
 
 @dataclass(frozen=True, slots=True)
 class Marks:
-    boxes: Sequence[Box]
+    boxes: Sequence[Sequence[float]]  # each is left, top, right and bottom
 
 
 @dataclass(frozen=True, slots=True)

@@ -61,11 +61,12 @@ export function acceptDrops() {
   let ours = false; // Chromium offers a page image that is dragged as a file
   addEventListener("dragstart", () => (ours = true));
   addEventListener("dragend", () => (ours = false));
-  addEventListener("dragover", (event) => {
+  const welcome = (event) => {
     if (ours || !hasFiles(event)) return;
     event.preventDefault();
     invite(may("write"));
-  });
+  };
+  for (const name of ["dragenter", "dragover"]) addEventListener(name, welcome);
   addEventListener("dragleave", (event) => event.relatedTarget || invite(false));
   addEventListener("drop", (event) => {
     if (ours || !hasFiles(event)) return;
