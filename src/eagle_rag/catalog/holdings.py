@@ -122,6 +122,10 @@ class Holdings:
             yield some
             start = some[-1] + "\x01"
 
+    def count_managed(self, by: str) -> int:
+        theirs = (documents.c.sync_root == by, self._managed())
+        return int(self.db.scalar(sa.select(sa.func.count()).select_from(documents).where(*theirs)))
+
     def _managed(self) -> Condition:
         mine = documents.c.kb_id == (self.base.id if self.base else 0)
         return mine & (documents.c.sync_root + "").is_not(None) & readable(self.access)

@@ -173,9 +173,8 @@ class Run:
         return _digest([self._revision, documents, *said])
 
     def _managed(self) -> int:
-        address = self._source.address
         held = replace(self._surveyor.held, base=self._base)  # which this run may have made
-        return sum(map(len, held.managed(prefix_of(address), address)))
+        return held.count_managed(self._source.address)
 
     def _stored_items(self) -> Iterator[Item]:
         held, address, mark = self._surveyor.held, self._source.address, self._surveyor.mark
