@@ -47,7 +47,7 @@ def in_namespace(namespace: str) -> Condition:
 def outdated(kb_id: int) -> Condition:
     """What an older reader made or refused, but for what its owner cancelled."""
     older = (contents.c.kb_id == kb_id) & contents.c.reader.in_(OLDER_READERS)
-    return older & IN_USE & HAS_ORIGINAL & contents.c.error_code.is_distinct_from("cancelled")
+    return older & IN_USE & HAS_ORIGINAL & contents.c.error_code.is_distinct_from(kinds.CANCELLED)
 
 
 def in_range(first: int, last: int = 2**62) -> Condition:

@@ -51,7 +51,9 @@ class Scheduler:
         if row.job_id and find(conn, _UNDER_WAY & matching(job_id=row.job_id)):
             if not any(once.values()):
                 return row.job_id
-            self.ledger.abort(conn, matching(job_id=row.job_id), "cancelled", "A newer run began.")
+            self.ledger.abort(
+                conn, matching(job_id=row.job_id), kinds.CANCELLED, "A newer run began."
+            )
         job = NewJob(kinds.SYNC, row.kb_id, payload={"source": row.id, "once": once})
         self.ledger.add(conn, [job])
         sources.amend(conn, row.id, job_id=job.job_id, due_at=_next(row))
@@ -82,7 +84,7 @@ class Scheduler:
             why = f"`eagle-rag sources show {row.id}` tells why"
             raise Unavailable(f"source {row.id}", why, certain=True) from None
         except Overtaken as error:
-            raise Fatal("cancelled", str(error)) from None
+            raise Fatal(kinds.CANCELLED, str(error)) from None
         except (Conflict, Fatal, BadRequest, Forbidden, NotFound) as error:
             with work.commit() as conn:
                 sources.amend(

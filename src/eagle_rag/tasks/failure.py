@@ -173,7 +173,7 @@ def _with_those_in_line(conn: sa.Connection, leases: list[Lease]) -> list[str]:
 def _park(ledger: Ledger, conn: Exclusive, ids: Sequence[str], error: Unavailable) -> None:
     why = {"error_code": error.code, "error_message": str(error)}
     ledger.move(conn, ids, TaskState.RETRYING, None, parked_on=error.part, **why)
-    if (resumed := _false_end(conn, error.part)) is not None:
+    if (resumed := record_outage(conn, error)) is not None:
         # Or the log would grow with every probe that passes, as those of a full disk do.
         began = (job_log.c.at >= resumed, job_log.c.message.startswith("began:"))
         conn.execute(job_log.delete().where(among(job_log.c.job_id, ids), *began))
@@ -181,7 +181,6 @@ def _park(ledger: Ledger, conn: Exclusive, ids: Sequence[str], error: Unavailabl
     told = sa.select(job_log.c.job_id).filter_by(message=str(error))
     told = told.where(job_log.c.id.in_(latest.group_by(job_log.c.job_id).correlate(None)))
     ledger.log(conn, list(set(ids) - set(conn.scalars(told))), str(error))
-    record_outage(conn, error)
 
 
 def _false_end(conn: Exclusive, part: str) -> Any:
@@ -193,8 +192,8 @@ def _false_end(conn: Exclusive, part: str) -> Any:
     return conn.scalar(ended.where(outages.c.ended_at > now() - _RELAPSE, ~done))
 
 
-def record_outage(conn: Exclusive, error: Unavailable) -> None:
-    """Notify once for each outage."""
+def record_outage(conn: Exclusive, error: Unavailable) -> Any:
+    """Notify once for each outage. If this one only seemed to end, returns when."""
     ongoing = {"reason": error.reason, "ended_at": None}
     known = outages.update().filter_by(part=error.part).values(ongoing)
     if (resumed := _false_end(conn, error.part)) is None:
@@ -211,3 +210,4 @@ def record_outage(conn: Exclusive, error: Unavailable) -> None:
             notifications.insert().values(kind="outage", message=message, created_at=now())
         )
         log.error("%s", message)
+    return resumed

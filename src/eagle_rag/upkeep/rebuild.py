@@ -43,7 +43,7 @@ def enqueue(ledger: Ledger, kb_id: int, encoder: Mapping[str, Any], reparse: boo
         for other in find(conn, matching(kinds.REBUILD, kb_id=kb_id, states=UNFINISHED)):
             if other.payload != asked:
                 # One that aims at the same model hands its vectors on.
-                code = "superseded" if other.payload["encoder"] == encoder else "cancelled"
+                code = "superseded" if other.payload["encoder"] == encoder else kinds.CANCELLED
                 ledger.fail(conn, [other.job_id], code, _SUPERSEDED)
         return ledger.add_once(conn, NewJob(kinds.REBUILD, kb_id, payload=asked))
 
@@ -64,7 +64,7 @@ class Rebuild:
             aim = bases.by_id(conn, job.kb_id).next_encoder
             if aim == job.payload["encoder"] and job.error_code != "superseded":
                 bases.update(conn, [job.kb_id], next_encoder=None)
-                if job.error_code in ("cancelled", contents.DELETED):
+                if job.error_code in (kinds.CANCELLED, contents.DELETED):
                     self._drop(conn, job.kb_id, aim)
 
     def _drop(

@@ -3,6 +3,7 @@
 import { address, link, remember } from "../core/address.js";
 import { get, path, unlessGone } from "../core/api.js";
 import { fill, h, refill, submitted } from "../core/dom.js";
+import { hex } from "../core/format.js";
 import { chooseBase, session } from "../core/session.js";
 import { iconButton } from "../ui/controls.js";
 import { icon } from "../ui/icons.js";
@@ -130,6 +131,5 @@ export function askPage({ id, signal }) {
 
 /** Not `randomUUID`, which a page without TLS lacks. */
 function newId() {
-  const bytes = crypto.getRandomValues(new Uint8Array(8));
-  return [...bytes].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+  return hex(crypto.getRandomValues(new Uint8Array(8)));
 }

@@ -89,3 +89,11 @@ export function someOf(names, most = 5) {
 
 /** The folder that a document or a hit lies in, which tells it from its namesakes. */
 export const folderOf = ({ source }) => source.split("/").slice(-3, -1).filter(Boolean).join("/");
+
+export const linesOf = (text) =>
+  text
+    .split("\n")
+    .map((line) => line.trim())
+    .filter(Boolean);
+
+export const hex = (bytes) => [...bytes].map((byte) => byte.toString(16).padStart(2, "0")).join("");

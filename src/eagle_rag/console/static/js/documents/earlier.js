@@ -1,6 +1,7 @@
 // Find which files of an upload are there already, and which are new versions of a document.
 
 import { getAll } from "../core/api.js";
+import { hex } from "../core/format.js";
 
 const PER_CALL = 20; // names, which go into an address
 const COPY = /#\d+$/; // ends the source of a file that was kept beside its namesake
@@ -52,6 +53,6 @@ async function candidates(items, kb_name) {
 async function withBytesOf(file, documents) {
   if (!crypto.subtle || !documents.some(({ size }) => size === file.size)) return undefined;
   const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
-  const sha256 = [...digest].map((byte) => byte.toString(16).padStart(2, "0")).join("");
+  const sha256 = hex(digest);
   return documents.find((doc) => doc.sha256 === sha256);
 }

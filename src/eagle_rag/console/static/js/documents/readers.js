@@ -2,6 +2,7 @@
 
 import { getAll } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { linesOf } from "../core/format.js";
 import { may, session } from "../core/session.js";
 import { field, options } from "../ui/controls.js";
 
@@ -28,10 +29,7 @@ export function readersField(readers) {
 
 export function readersOf({ audience, readers }) {
   if (audience === "all") return ["everyone"];
-  const named = readers
-    .split("\n")
-    .map((line) => line.trim())
-    .filter(Boolean);
+  const named = linesOf(readers);
   if (!named.length) throw new Error("Name at least one group or person.");
   return named.map((name) => (/^(group|user|key):/i.test(name) ? name : `group:${name}`));
 }

@@ -2,7 +2,7 @@
 
 import { send } from "../core/api.js";
 import { h } from "../core/dom.js";
-import { commaList, duration } from "../core/format.js";
+import { commaList, duration, linesOf } from "../core/format.js";
 import { session } from "../core/session.js";
 import { field, options, textField } from "../ui/controls.js";
 import { dialog } from "../ui/dialog.js";
@@ -12,11 +12,6 @@ const ADDRESSES =
   "Such as https://example.com/docs/, davs://ann@host/files/, git+https://host/repo#main, " +
   "imaps://ann@host/INBOX, s3://bucket/prefix, rclone:remote:path, or a folder on the server.";
 const OPTIONS = "One name=value on each line. A bucket takes endpoint, region and access_key_id.";
-const linesOf = (text) =>
-  text
-    .split("\n")
-    .map((line) => line.trim())
-    .filter(Boolean);
 const lines = (name, values) => h("textarea", { name, rows: 2 }, values.join("\n"));
 
 export function sourceForm(source) {
