@@ -127,7 +127,7 @@ def backlog(servers: Servers, size: int = 50_000) -> Figures:
         list(rag.submit(from_text(f"Note {next(names)}.") for _ in range(number)))
 
     def sweep() -> None:
-        for chore in (*beside(rag).sweeper.chores, rag.runner.top_up):
+        for chore in (*beside(rag).workshop.sweeper.chores, rag.runner.top_up):
             chore()
 
     def claim() -> None:

@@ -14,6 +14,7 @@ Kind = Literal["text", "table", "code", "picture"]
 Status = Literal["queued", "searchable", "ready", "partial", "failed"]
 Mode = Literal["auto", "text", "visual", "hybrid"]
 Order = Literal["relevance", "newest"]
+Wait = Literal["none", "searchable", "complete"]
 Routing = Literal["auto", "text", "visual", "both"]
 
 

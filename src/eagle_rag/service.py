@@ -1,5 +1,7 @@
 """EagleRAG: the Python API, and the one layer that every other interface calls."""
 
+from __future__ import annotations
+
 import asyncio
 import copy
 import math
@@ -22,25 +24,10 @@ from typing import TYPE_CHECKING, Any, ParamSpec, Self, TypeVar, get_args
 
 from eagle_rag import config
 from eagle_rag.access import readers as rights
-from eagle_rag.access.audit import Audit
 from eagle_rag.access.keys import Keys, checked_groups
-from eagle_rag.access.people import People, Sessions
 from eagle_rag.access.rights import Access, Caller, Grant, Role
-from eagle_rag.access.usage import Meter, Usage
-from eagle_rag.answer.model_choice import LanguageModels
 from eagle_rag.catalog import bases
-from eagle_rag.catalog.documents import Documents
-from eagle_rag.catalog.holdings import Holdings
-from eagle_rag.catalog.jobs import Jobs
-from eagle_rag.catalog.labels import Labels
-from eagle_rag.catalog.notifications import Notifications
-from eagle_rag.conversations.feedback import SharedTurns
-from eagle_rag.conversations.saved import Conversations
 from eagle_rag.errors import BadRequest
-from eagle_rag.ingest import sources, waiting
-from eagle_rag.ingest.submit import checked
-from eagle_rag.ingest.waiting import Progress, Wait
-from eagle_rag.monitoring.health import Report
 from eagle_rag.records import (
     Answer,
     Box,
@@ -52,21 +39,37 @@ from eagle_rag.records import (
     Step,
     Submission,
     Turn,
+    Wait,
 )
-from eagle_rag.retrieval.search import Query
-from eagle_rag.sources import moved
-from eagle_rag.sources.sync import Sources
-from eagle_rag.upkeep.knowledge_bases import KnowledgeBases
-from eagle_rag.validation import listed, plain, turns
+from eagle_rag.validation import listed, plain
 from eagle_rag.wiring import Wiring
 
+# Each call imports what it needs, as imports are most of a command's time.
 if TYPE_CHECKING:
+    from eagle_rag.access.audit import Audit
     from eagle_rag.access.oidc import Provider
+    from eagle_rag.access.people import People, Sessions
+    from eagle_rag.access.usage import Meter, Usage
+    from eagle_rag.answer.model_choice import LanguageModels
+    from eagle_rag.catalog.documents import Documents
+    from eagle_rag.catalog.jobs import Jobs
+    from eagle_rag.catalog.labels import Labels
+    from eagle_rag.catalog.notifications import Notifications
+    from eagle_rag.conversations.feedback import SharedTurns
+    from eagle_rag.conversations.saved import Conversations
+    from eagle_rag.ingest.waiting import Progress
+    from eagle_rag.monitoring.health import Report
     from eagle_rag.monitoring.metrics import Metrics
+    from eagle_rag.plugins import Plugins
     from eagle_rag.sources.folders import Folders
     from eagle_rag.sources.gathering import Receipts
     from eagle_rag.sources.links import Route
+    from eagle_rag.sources.sync import Sources
+    from eagle_rag.tasks.dispatch import CeleryRunner
+    from eagle_rag.tasks.local import LocalRunner
+    from eagle_rag.tasks.queues import Queues
     from eagle_rag.tools.library import Library
+    from eagle_rag.upkeep.knowledge_bases import KnowledgeBases
     from eagle_rag.upkeep.operations import Upkeep
 
 P = ParamSpec("P")
@@ -84,8 +87,6 @@ class EagleRAG:
     def __init__(self, home: str | os.PathLike[str] | None = None, **overrides: Any) -> None:
         self.settings = config.load(**overrides, **({"home": home} if home else {}))
         self._wired, self._is_view = Wiring(self.settings), False
-        self.runner, self.queues = self._wired.runner, self._wired.queues
-        self.plugins = self._wired.plugins
         self.access = Access(self.settings.plugins.default_namespace)
 
     def __enter__(self) -> Self:
@@ -139,7 +140,7 @@ class EagleRAG:
 
     def health(self, only: Collection[str] | None = None) -> Report:
         """Probe each part, or `only` these. Reasons are for those who see every knowledge base."""
-        report = self._wired.health(self.access, only)
+        report = self._wired.workshop.health(self.access, only)
         return report if self.access.sees_all else report.terse()
 
     def prepare_answers(self) -> None:
@@ -147,7 +148,7 @@ class EagleRAG:
         if self._wired.readers and not self.settings.llm.provider:
             self._wired.readers.fetch_early()
 
-    def metrics(self) -> "Metrics":
+    def metrics(self) -> Metrics:
         from eagle_rag.monitoring.metrics import Metrics
 
         self.access.require("read", everywhere=True)
@@ -159,8 +160,20 @@ class EagleRAG:
         self._wired.db.migrate()
         self._wired.store.probe()
         self._wired.indexes[self.access.namespace].prepare()
-        if "broker" in self._wired.probes:
-            self._wired.probes["broker"]()
+        if "broker" in self._wired.workshop.probes:
+            self._wired.workshop.probes["broker"]()
+
+    @property
+    def runner(self) -> CeleryRunner | LocalRunner:
+        return self._wired.workshop.runner
+
+    @property
+    def queues(self) -> Queues:
+        return self._wired.workshop.queues
+
+    @property
+    def plugins(self) -> Plugins:
+        return self._wired.plugins
 
     @property
     def keys(self) -> Keys:
@@ -168,83 +181,111 @@ class EagleRAG:
 
     @property
     def people(self) -> People:
+        from eagle_rag.access.people import People
+
         return People(self._wired.db, self.access)
 
     @property
     def audit(self) -> Audit:
+        from eagle_rag.access.audit import Audit
+
         return Audit(self._wired.db, self.access)
 
     @property
     def conversations(self) -> Conversations:
+        from eagle_rag.conversations.saved import Conversations
+
         return Conversations(self._wired.db, self.access)
 
     @property
     def feedback(self) -> SharedTurns:
+        from eagle_rag.conversations.feedback import SharedTurns
+
         return SharedTurns(self._wired.db, self.access)
 
     @property
     def language_model(self) -> LanguageModels:
+        from eagle_rag.answer.model_choice import LanguageModels
+
         return LanguageModels(self._wired.llm, self.access)
 
     def usage(self, days: int = 30) -> Sequence[Usage]:
         """Requests and tokens by caller. Only an admin of all knowledge bases gets others'."""
         return self._wired.meter.usage(self.access, days)
 
-    def door(self) -> tuple[Meter, Sessions, "Provider | None"]:
+    def door(self) -> tuple[Meter, Sessions, Provider | None]:
         """What a server needs to let people in, and to hold them to their limits."""
         self.access.require("admin", everywhere=True)
         return self._wired.meter, self._wired.sessions, self._wired.provider
 
     @property
     def documents(self) -> Documents:
+        from eagle_rag.catalog.documents import Documents
+
         return Documents(self._wired.ledger, self._wired.store, self.access)
 
     @property
     def jobs(self) -> Jobs:
+        from eagle_rag.catalog.jobs import Jobs
+
         return Jobs(self._wired.ledger, self.access)
 
     @property
     def kbs(self) -> KnowledgeBases:
+        from eagle_rag.upkeep.knowledge_bases import KnowledgeBases
+
         wired, keyed = self._wired, self.access.namespace == self.settings.plugins.default_namespace
-        parts = (wired.ledger, wired.spaces.encoders, wired.rereading)
-        return KnowledgeBases(*parts, self.access, wired.follow, keyed)
+        parts = (wired.ledger, wired.spaces.encoders, wired.workshop.rereading)
+        return KnowledgeBases(*parts, self.access, wired.workshop.follow, keyed)
 
     @property
-    def folders(self) -> "Folders":
+    def folders(self) -> Folders:
         from eagle_rag.sources.folders import Folders
 
         return Folders(self.settings, self._wired.db, self.access, self.sources, self.runner.start)
 
     @property
     def sources(self) -> Sources:
+        from eagle_rag.sources.sync import Sources
+
         wired = self._wired
         return Sources(
-            wired.scheduler, self.documents, self.access, self.runner.start, wired.follow
+            wired.workshop.scheduler,
+            self.documents,
+            self.access,
+            self.runner.start,
+            wired.workshop.follow,
         )
 
     def keep_schedules(self) -> None:
         """Run the sources that have a schedule, until this is closed. `serve` and workers do."""
         self.access.require("admin", everywhere=True)
         self.runner.start()
-        self._wired.sweeper.start(self._wired.closed, [self._wired.scheduler])
+        self._wired.workshop.sweeper.start(
+            self._wired.workshop.closed, [self._wired.workshop.scheduler]
+        )
 
     @property
-    def upkeep(self) -> "Upkeep":
+    def upkeep(self) -> Upkeep:
         from eagle_rag.upkeep.operations import Upkeep
 
         wired = self._wired
-        return Upkeep(self.settings, wired.ledger, wired.store, self.access, wired.follow)
+        return Upkeep(self.settings, wired.ledger, wired.store, self.access, wired.workshop.follow)
 
     @property
     def labels(self) -> Labels:
+        from eagle_rag.catalog.labels import Labels
+
         return Labels(self._wired.db, self.access)
 
     @property
     def notifications(self) -> Notifications:
+        from eagle_rag.catalog.notifications import Notifications
+
         return Notifications(self._wired.db, self.access)
 
     @property
-    def aio(self) -> "AwaitableRAG":
+    def aio(self) -> AwaitableRAG:
         """The same calls, to be awaited."""
         return AwaitableRAG(self)
 
@@ -257,7 +298,7 @@ class EagleRAG:
         readers: Sequence[str] | None = None,
         wait: Wait = "complete",
         on_progress: Callable[[Progress], None] | None = None,
-    ) -> "Receipts":
+    ) -> Receipts:
         """Ingest files, folders and URLs. A bad file gives a failed receipt; the rest go on."""
         _check_wait(wait)
         self.runner.start()
@@ -280,9 +321,11 @@ class EagleRAG:
         wait: Wait = "complete",
     ) -> Receipt:
         """Ingest a string. `source` is your own id for it: sending it again replaces the text."""
+        from eagle_rag.ingest.sources import from_text
+
         _check_wait(wait)
         self.runner.start()
-        item = sources.from_text(text, source, name)
+        item = from_text(text, source, name)
         return self.wait(self.submit([item], kb_name, tags, metadata, readers=readers), wait)[0]
 
     def submit(
@@ -294,12 +337,16 @@ class EagleRAG:
         *,
         readers: Sequence[str] | None = None,
         create_kb: bool = True,
-        routes: Sequence["Route"] = (),
+        routes: Sequence[Route] = (),
     ) -> list[Receipt]:
         """Store items and queue their jobs, but neither run them nor wait.
 
         If any item is wrong, none is stored. `routes` come with the items of `folders.gather`.
         """
+        from eagle_rag.catalog.holdings import Holdings
+        from eagle_rag.ingest.submit import checked
+        from eagle_rag.sources import moved
+
         self.access.require("write", kb_name)
         labels = {"tags": tags, "metadata": metadata, "readers": readers}
         if said := {name: value for name, value in labels.items() if value is not None}:
@@ -312,7 +359,7 @@ class EagleRAG:
         if routes:
             self.folders.follow(base, routes)
         moved.refuse_to_open(Holdings(self._wired.db, self.access, base), items)
-        return self._wired.submitter(self.access).submit(base, items)
+        return self._wired.workshop.submitter(self.access).submit(base, items)
 
     def wait(
         self,
@@ -322,6 +369,8 @@ class EagleRAG:
         enough: Callable[[Progress], bool] | None = None,
     ) -> list[Receipt]:
         """Run or await jobs until the documents reach `until`, or an outage blocks the rest."""
+        from eagle_rag.ingest import waiting
+
         _check_wait(until)
         if until != "none":
             self.runner.start()
@@ -329,6 +378,8 @@ class EagleRAG:
 
     def delete(self, *document_ids: str, wait: bool = True) -> int:
         """Hide documents at once, and by default wait until they have left the disk."""
+        from eagle_rag.ingest import waiting
+
         count = self.documents.delete(document_ids)
         if wait:
             self.runner.start()
@@ -345,6 +396,8 @@ class EagleRAG:
         image: bytes | None = None,
         order: Order = "relevance",
     ) -> Results:
+        from eagle_rag.retrieval.search import Query
+
         asked = Query(query, top_k, mode, image, order)
         return self._wired.retriever.search(self.access, asked, scope)
 
@@ -400,42 +453,18 @@ class EagleRAG:
         `conversation_id` the turn is saved; that conversation gives the history and, unless this
         call has one, the scope.
         """
-        from eagle_rag.answer.keeping import Keeper
-        from eagle_rag.answer.responding import Responder
+        from eagle_rag.answer.desk import Desk
+        from eagle_rag.retrieval.search import Query
 
-        # Refuse a wrong call now, not at the first piece.
-        Query(question, top_k, mode, None)
-        wired, caller, past = self._wired, self.access.caller, turns(history)
-        if conversation_id is not None:
-            if past:
-                raise BadRequest("A saved conversation has its own history. Give only one of them.")
-            kept, past[:] = self.conversations.resume(conversation_id)
-            scope = scope or kept
-        scope = scope or _ANYWHERE
-        found = bases.named(wired.db, self.access, scope.kb_names)
-        if llm := wired.llm():
-            wired.meter.require_tokens(caller)
-        told = dict.fromkeys(filter(None, [*(base.instructions for base in found), instructions]))
-        library, charge = self.library(scope, mode), partial(wired.meter.charge, caller)
-        models = (wired.readers, llm)
-        responder = Responder(library, *models, cancel or threading.Event(), charge, patience)
+        Query(question, top_k, mode, None)  # refuse a wrong call now, not at the first piece
+        wired, library = self._wired, partial(self.library, mode=mode)
+        desk = Desk(wired.db, self.access, wired.meter, wired.readers, wired.llm, library)
+        asked = (question, top_k, scope, history, instructions, conversation_id)
+        return desk.take(*asked, cancel or threading.Event(), patience)
 
-        def settled(answer: Answer) -> Answer:
-            if answer.usage:
-                wired.meter.save()
-            if conversation_id is None:
-                return answer
-            keeper = Keeper(self.conversations, conversation_id, library, [b.id for b in found])
-            return keeper.keep(question, past, answer)
-
-        def items() -> Generator[str | Step | Answer]:
-            with closing(responder.respond(question, top_k, past, "\n".join(told))) as made:
-                yield from (settled(it) if isinstance(it, Answer) else it for it in made)
-
-        return items()
-
-    def library(self, scope: Scope, mode: Mode = "auto") -> "Library":
+    def library(self, scope: Scope, mode: Mode = "auto") -> Library:
         """What tools work on."""
+        from eagle_rag.retrieval.search import Query
         from eagle_rag.tools.library import Library
 
         first = iter([True])

@@ -260,7 +260,7 @@ def test_old_history_is_pruned_but_not_the_jobs_of_living_documents(encoder, dat
         kept, gone = rag.ingest_text("Otters hold hands."), rag.ingest_text("Owls do not.")
         rag.delete(gone.document_id)
         rag.runner.stop()
-        for chore in beside(rag).sweeper.chores:
+        for chore in beside(rag).workshop.sweeper.chores:
             chore()
         assert [job.job_id for job in rag.jobs.list().items] == [kept.job_id]
         assert rows(rag, schema.notifications) == []

@@ -36,8 +36,8 @@ def jobs(rag, *kinds):
 def in_flight(rag):
     """Stop with the new readings queued."""
     wired = beside(rag)
-    wired.rereading.schedule()
-    wired.executor.run(wired.ledger.claim())
+    wired.workshop.rereading.schedule()
+    wired.workshop.executor.run(wired.ledger.claim())
     assert len([job for job in jobs(rag, "ingest") if job.state == "PENDING"]) == len(NOTES)
 
 
@@ -82,7 +82,7 @@ def test_new_work_goes_first(eventually):
         while rag.documents.get(receipt.document_id).status != "ready":
             leases = wired.ledger.claim()
             assert leases[0].job_id == receipt.job_id
-            wired.executor.run(leases)
+            wired.workshop.executor.run(leases)
 
 
 def test_what_is_deleted_or_edited_meanwhile_stays_so(home, eventually):
@@ -118,7 +118,7 @@ def test_a_service_that_takes_a_key_is_called_only_on_request(monkeypatch, comma
     (inbox / "new.txt").write_text("A new note.")
     assert "may call a paid service" in command("ingest", inbox).stderr
     with EagleRAG() as rag:
-        beside(rag).rereading.schedule()
+        beside(rag).workshop.rereading.schedule()
         assert jobs(rag, "reread") == []
         rag.kbs.rebuild(reparse=True)
         assert rag.search("ferry").hits[0].text == NOTES["boats"]

@@ -18,8 +18,7 @@ from eagle_rag.catalog.bases import named_or_own
 from eagle_rag.catalog.names import ending_of
 from eagle_rag.errors import BadRequest
 from eagle_rag.ingest import sources
-from eagle_rag.ingest.waiting import Wait
-from eagle_rag.records import Listing, Receipt, Submission
+from eagle_rag.records import Listing, Receipt, Submission, Wait
 from eagle_rag.remote_calls import Body, TooLarge, invalid, threaded
 from eagle_rag.service import EagleRAG
 from eagle_rag.sources.folder.sieve import LeftOut

@@ -9,7 +9,6 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from eagle_rag import terms
 from eagle_rag.access import audit, readers
 from eagle_rag.access.rights import Access
 from eagle_rag.conversations import erasing
@@ -134,6 +133,8 @@ def _folded(name: str) -> str:
 
 def add(conn: Exclusive, namespace: str, name: str) -> Base:
     """Unless it exists."""
+    from eagle_rag import terms  # its patterns take long to compile
+
     new = upsert(conn, bases).values(namespace=namespace, name=name, created_at=now())
     new = new.values(terms_version=terms.VERSION)
     conn.execute(new.on_conflict_do_nothing())

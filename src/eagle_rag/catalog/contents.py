@@ -10,7 +10,7 @@ from eagle_rag.catalog import bases, chunks, kinds, vectors
 from eagle_rag.db import Condition, Exclusive, Reader
 from eagle_rag.db.schema import contents, documents, jobs, keywords, knowledge_bases
 from eagle_rag.db.sql import among, columns, upsert
-from eagle_rag.records import ChunkRow, Problem, Reading, Survey
+from eagle_rag.records import About, ChunkRow, Problem, Reading, Survey
 from eagle_rag.tasks.ledger import Ledger
 from eagle_rag.tasks.state import Lease, LeaseLost
 from eagle_rag.validation import storable
@@ -54,6 +54,13 @@ def find(db: Reader, which: Condition, limit: int | None = None) -> list[Content
     for item in found:
         item.survey = Survey(**cast(Any, item.survey)) if item.survey else Survey("", "")
     return found
+
+
+def described(title: str | None, stored: Mapping[str, Any] | None) -> dict[str, Any]:
+    """A title that the file states goes before one that was found in its text."""
+    about = About(**stored or {})
+    subject = about.names[0] if about.names else None
+    return {"title": title or about.title, "subject": subject, "period": about.period}
 
 
 def with_ids(ids: Iterable[int]) -> Condition:

@@ -11,7 +11,8 @@ from eagle_rag import chunk_keys as keys
 from eagle_rag.access import audit
 from eagle_rag.access.readers import readable, visible
 from eagle_rag.access.rights import Access
-from eagle_rag.catalog import bases, editing, facets, layouts, markdown, names, scopes
+from eagle_rag.catalog import bases, editing, facets, layouts, markdown, names
+from eagle_rag.catalog.contents import described
 from eagle_rag.db.schema import chunks, contents, documents, knowledge_bases
 from eagle_rag.db.sql import AnyRow, AnySelect, among, columns, from_row
 from eagle_rag.errors import BadRequest, Conflict, NotFound
@@ -290,7 +291,7 @@ def _document(row: AnyRow) -> Document:
     kind["is_synced"] = row.sync_root is not None
     kind["previous"] = _served(row) if previous else None
     renamed = {"document_id": row.id, "collections_used": row.collections}
-    kind |= scopes.described(row.title, row.about)
+    kind |= described(row.title, row.about)
     return from_row(Document, row, **kind, **state, **renamed, renders=survey.get("renders", False))
 
 

@@ -20,7 +20,7 @@ class _Stored(NamedTuple):
     defines: tuple[str, ...] = ()  # format 0003 has none
 
 
-_Layout = TypeAdapter(_Stored)
+_Layout = TypeAdapter(_Stored, config={"defer_build": True})
 _ROWS = sa.select(*columns(chunks, ChunkRow))
 _SIDES = [
     _ROWS.where(chunks.c.key.between(sa.bindparam(low), sa.bindparam(high)))

@@ -15,7 +15,7 @@ from eagle_rag import chunk_keys as keys
 from eagle_rag.access import readers
 from eagle_rag.access.rights import Access
 from eagle_rag.catalog import bases, facets
-from eagle_rag.catalog.contents import HAS_TEXT
+from eagle_rag.catalog.contents import HAS_TEXT, described
 from eagle_rag.db import Condition, Database
 from eagle_rag.db.schema import chunks, contents, documents
 from eagle_rag.db.sql import AnyRow, AnySelect, among, among_given
@@ -224,13 +224,6 @@ def load(
             )
             hits.append(hit)
     return hits
-
-
-def described(title: str | None, stored: Mapping[str, Any] | None) -> dict[str, Any]:
-    """A title that the file states goes before one that was found in its text."""
-    about = About(**stored or {})
-    subject = about.names[0] if about.names else None
-    return {"title": title or about.title, "subject": subject, "period": about.period}
 
 
 def subjects(db: Database, scope: Resolved, content_ids: Iterable[int]) -> list[Subject]:

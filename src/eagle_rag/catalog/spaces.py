@@ -1,19 +1,15 @@
 """Vector spaces: which collections a knowledge base has. Vectors of two models never share one."""
 
-import hashlib
 from dataclasses import dataclass
 
 from eagle_rag.catalog.bases import Base
+from eagle_rag.catalog.vectors import model_key
 from eagle_rag.models import TextEncoder, VisualEncoder
 from eagle_rag.models.text_encoders import TextEncoders
 from eagle_rag.plugins import Plugins
 from eagle_rag.plugins.encoders import encoder_for
 
 TEXT, VISUAL = "text", "visual"
-
-
-def model_key(identity: str) -> str:
-    return hashlib.sha256(identity.encode()).hexdigest()[:12]
 
 
 def collection_name(purpose: str, identity: str) -> str:

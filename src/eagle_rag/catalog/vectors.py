@@ -1,11 +1,11 @@
 """Stored vectors, by their model and the hash of what was embedded."""
 
+import hashlib
 from collections.abc import Collection, Iterable, Mapping
 
 import sqlalchemy as sa
 
 from eagle_rag.catalog.chunks import CONTENT_ID, OF_CONTENT
-from eagle_rag.catalog.spaces import model_key
 from eagle_rag.db import Condition, Connection, Exclusive, Reader
 from eagle_rag.db.schema import chunks, contents, vectors
 from eagle_rag.db.sql import among, upsert
@@ -14,6 +14,10 @@ Unsaved = dict[tuple[str, str], bytes]
 """Vectors by digest and model, to be saved in a step's transaction."""
 
 _UNUSED = ~sa.exists().where(chunks.c.digest == vectors.c.digest)
+
+
+def model_key(identity: str) -> str:
+    return hashlib.sha256(identity.encode()).hexdigest()[:12]
 
 
 def saved(db: Reader, identity: str, digests: Iterable[str]) -> dict[str, bytes]:

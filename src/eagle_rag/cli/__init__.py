@@ -1,5 +1,6 @@
 """The `eagle-rag` command. Its modules import the service only when a command runs."""
 
+import gc
 import os
 import signal
 import sys
@@ -55,6 +56,7 @@ for _module in (
 
 
 def main() -> NoReturn:
+    gc.set_threshold(100_000)  # imports make many objects and no garbage, so look less often
     status = _run()
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):  # the reader may have gone

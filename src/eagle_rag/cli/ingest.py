@@ -13,7 +13,8 @@ from eagle_rag.errors import BadRequest
 from eagle_rag.records import Receipt
 
 if TYPE_CHECKING:
-    from eagle_rag.ingest.waiting import Progress, Wait
+    from eagle_rag.ingest.waiting import Progress
+    from eagle_rag.records import Wait
     from eagle_rag.service import EagleRAG
     from eagle_rag.sources.folder.sieve import LeftOut
 

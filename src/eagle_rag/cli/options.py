@@ -2,7 +2,6 @@
 
 import datetime
 import functools
-import gc
 import os
 import re
 import time
@@ -78,13 +77,10 @@ def _moment(text: str, direction: int) -> float:
 
 def service() -> "EagleRAG":
     """Open the service until the command ends."""
-    gc.disable()  # imports make many objects and no garbage, so to search them only takes time
     from eagle_rag.config import load
     from eagle_rag.monitoring import logs
     from eagle_rag.service import EagleRAG
 
-    gc.freeze()
-    gc.enable()
     context = click.get_current_context()
     # A command's only search also waits for its models to load, or to be fetched.
     patient: dict[str, Any] = {}

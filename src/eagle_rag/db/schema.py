@@ -32,7 +32,8 @@ def _audience() -> sa.Column[Any]:
 
 
 def _partial_index(name: str, *columns: str, where: str) -> sa.Index:
-    return sa.Index(name, *columns, sqlite_where=sa.text(where), postgresql_where=sa.text(where))
+    """Migrations make it, on PostgreSQL too. To name that here would load its dialect."""
+    return sa.Index(name, *columns, sqlite_where=sa.text(where))
 
 
 knowledge_bases = sa.Table(

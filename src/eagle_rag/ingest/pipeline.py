@@ -92,7 +92,7 @@ def install(executor: Executor, originals: Originals, indexer: Indexer, web: Web
     executor.register(LABEL, partial(cleanup.label, indexer))
 
     on_cut_short = partial(cleanup.purge_late_writes, ledger)
-    ledger.types |= {
+    ledger.plan().types |= {
         kinds.INGEST: JobType(ROUTE, on_outcome, on_cut_short),
         kinds.VISUAL: JobType(OCR, on_outcome, on_cut_short),
         kinds.PURGE: JobType(PURGE),

@@ -2,19 +2,16 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from eagle_rag.catalog import kinds
 from eagle_rag.catalog.documents import Documents
 from eagle_rag.catalog.in_work import InWork, in_work
 from eagle_rag.db import Database
 from eagle_rag.ingest.pipeline import EMBED, OCR, PARSE, ROUTE
-from eagle_rag.records import Fault, Receipt
+from eagle_rag.records import Fault, Receipt, Wait
 from eagle_rag.tasks import waiting
 from eagle_rag.tasks.queries import matching
 from eagle_rag.tasks.state import UNFINISHED
-
-Wait = Literal["none", "searchable", "complete"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from eagle_rag import disk, telemetry
@@ -99,35 +100,39 @@ class _Handler(logging.Handler):
 
 @contextmanager
 def _rotating(settings: Settings, file: Path) -> Iterator[Callable[[str], None]]:
-    from loguru import logger
-
-    with suppress(ValueError):
-        logger.remove(0)  # loguru's own line on stderr
-    path = settings.home / file.expanduser()
+    path, opened = settings.home / file.expanduser(), ExitStack()
     disk.tighten(path)
-    sink = logger.add(
-        str(path).replace("{", "{{").replace("}", "}}"),
-        filter=lambda record: record["extra"].get("file") is path,
-        rotation=int(settings.telemetry.rotation_mb * 2**20),
-        retention=5,
-        watch=True,  # another process may rotate it
-        delay=True,
-        encoding="utf-8",
-        opener=disk.open_private,
-        catch=False,
-    )
-    writer = logger.bind(file=path).opt(raw=True)
+
+    @cache  # on the first line, as many commands write none
+    def writer() -> Callable[[str], None]:
+        from loguru import logger
+
+        with suppress(ValueError):
+            logger.remove(0)  # loguru's own line on stderr
+        sink = logger.add(
+            str(path).replace("{", "{{").replace("}", "}}"),
+            filter=lambda record: record["extra"].get("file") is path,
+            rotation=int(settings.telemetry.rotation_mb * 2**20),
+            retention=5,
+            watch=True,  # another process may rotate it
+            delay=True,
+            encoding="utf-8",
+            opener=disk.open_private,
+            catch=False,
+        )
+        opened.callback(logger.remove, sink)
+        return logger.bind(file=path).opt(raw=True).info
 
     def write(line: str) -> None:
         with suppress(OSError):  # a full disk must not fail a search
             disk.make_private_folder(path.parent)
-            writer.info(line + "\n")
+            writer()(line + "\n")
 
     try:
         yield write
     finally:
         with suppress(OSError):
-            logger.remove(sink)
+            opened.close()
 
 
 @contextmanager

@@ -13,7 +13,6 @@ from eagle_rag.catalog.spaces import VISUAL, Spaces, collection_name
 from eagle_rag.errors import Unavailable
 from eagle_rag.index import Index, Scores, Within
 from eagle_rag.models import TextEncoder
-from eagle_rag.models.visual_encoder import sureness
 from eagle_rag.plugins import Plan, Plugins
 from eagle_rag.records import Degraded
 from eagle_rag.retrieval import evidence, refine
@@ -121,6 +120,8 @@ class Retrieval:
         return self.index.nearest(space.collection, vector, self._narrowed(group), self.depth)
 
     def _pictures(self, look: str | bytes) -> Scores:
+        from eagle_rag.models.visual_encoder import sureness
+
         encoder = self.spaces.visual
         assert encoder
         collection = collection_name(VISUAL, encoder.identity)

@@ -17,7 +17,7 @@ from eagle_rag.catalog.sources import SourceRow
 from eagle_rag.db import Exclusive
 from eagle_rag.errors import Conflict, EagleError, Forbidden, NotFound
 from eagle_rag.ingest import waiting
-from eagle_rag.records import Listing
+from eagle_rag.records import Listing, Wait
 from eagle_rag.sources.changes import Change
 from eagle_rag.sources.engine import Place
 from eagle_rag.sources.folder.sieve import LeftOut
@@ -86,7 +86,7 @@ class Sources:
         address: Place,
         *,
         kb_name: str = bases.DEFAULT,
-        wait: waiting.Wait = "complete",
+        wait: Wait = "complete",
         on_progress: Callable[[waiting.Progress], None] | None = None,
         **said: Any,
     ) -> Synced:

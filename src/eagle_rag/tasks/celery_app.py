@@ -30,7 +30,8 @@ _ABOUT = "EAGLE_RAG_WORKER"  # a pool that spawns, as on macOS, inherits only th
 # Celery's processes give the parallelism: each has one parser process and one encoder thread.
 _settings = config.load(cores=1)
 _wired = wiring.Wiring(_settings)
-ledger, _executor, _sweeper = _wired.ledger, _wired.executor, _wired.sweeper
+_shop = _wired.workshop
+ledger, _executor, _sweeper = _wired.ledger, _shop.executor, _shop.sweeper
 app = make_app(_settings.celery, ledger.steps)
 app.set_default()
 app.conf.imports = _wired.plugins.celery_modules()
@@ -51,7 +52,7 @@ class DeadLetterTask(Task):  # type: ignore[misc]
         _idle.clear()
         try:
             if leases := ledger.claim(queue=self.step.queue):
-                ledger.wake([self.step.queue])
+                _shop.plan.wake([self.step.queue])
                 _executor.run(leases)
         except Interrupted:
             pass
@@ -107,8 +108,8 @@ def _presence() -> Presence:
 
 def _sweep() -> None:
     log.info("serving %s", ", ".join(os.environ[_ABOUT].split()[1:]))
-    _wired.runner.start()
-    _sweeper.start(_leaving, [*_sweeper.chores, _wired.scheduler, _presence().renew])
+    _shop.runner.start()
+    _sweeper.start(_leaving, [*_sweeper.chores, _shop.scheduler, _presence().renew])
 
 
 def _hand_back() -> None:
@@ -164,7 +165,7 @@ def _on_child_init(**_: Any) -> None:
     if current_process_index() == 1:
         _sweep()
     else:
-        _sweeper.start(_leaving, [_wired.sandbox.trim])
+        _sweeper.start(_leaving, [_shop.sandbox.trim])
 
 
 def _on_exit(**_: Any) -> None:

@@ -32,7 +32,7 @@ class CeleryRunner:
         self._to_top_up: set[str] = set()
         self._watching = False
         self._failing_since: float | None = None
-        ledger.wake = self.wake
+        ledger.plan().wake = self.wake
 
     def start(self) -> None:
         """From now on, also look at every sweep for jobs that fell due or lost their message."""

@@ -24,6 +24,7 @@ from eagle_rag.tasks.state import (
     LeaseLost,
     More,
     NewJob,
+    Plan,
     Step,
     TaskState,
 )
@@ -36,12 +37,17 @@ LEASE_COLUMNS = columns(jobs, Lease)
 
 
 class Ledger:
-    def __init__(self, db: Database, settings: Celery) -> None:
-        self.db, self.settings = db, settings
-        self.steps: dict[str, Step] = {}
-        self.types: dict[str, JobType] = {}  # by kind
-        # The runner's: told, after the commit, in which queues jobs have come to wait.
-        self.wake: Callable[[Sequence[str]], None] = lambda queues: None
+    def __init__(self, db: Database, settings: Celery, plan: Callable[[], Plan]) -> None:
+        """`plan` is not called for a process that only reads, and so need not load the steps."""
+        self.db, self.settings, self.plan = db, settings, plan
+
+    @property
+    def steps(self) -> dict[str, Step]:
+        return self.plan().steps
+
+    @property
+    def types(self) -> dict[str, JobType]:
+        return self.plan().types
 
     def add(self, conn: sa.Connection, new: Sequence[NewJob]) -> None:
         if not new:
@@ -58,7 +64,7 @@ class Ledger:
             place = {"step": step.name, "queue": step.queue, "due_at": moment + job.wait}
             rows.append({**row, **about, **order, **place, **same})
         conn.execute(jobs.insert(), rows)
-        after_commit(conn, partial(self.wake, list({row["queue"] for row in rows})))
+        after_commit(conn, partial(self.plan().wake, list({row["queue"] for row in rows})))
 
     def add_once(self, conn: Exclusive, job: NewJob, since: float = 0) -> str:
         """Queue a job, unless the same one, made after `since`, is under way. Returns its id."""
@@ -248,7 +254,7 @@ class Ledger:
             self._report(conn, ids)
         elif "due_at" in values:
             queues = [values["queue"]] if "queue" in values else QUEUES
-            after_commit(conn, partial(self.wake, queues))
+            after_commit(conn, partial(self.plan().wake, queues))
 
     def _known(self) -> Condition:
         """Other steps are a newer release's or a plugin's, and wait for a worker that has them."""

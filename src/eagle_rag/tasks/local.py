@@ -35,7 +35,7 @@ class LocalRunner:
         self._supervisor: threading.Thread | None = None
         self._starting = threading.Lock()
         self._tried = threading.Event()
-        self._ledger.wake = lambda _: self._wake.set()
+        self._ledger.plan().wake = lambda _: self._wake.set()
 
     def start(self) -> None:
         """Begin to work the queue, now or when its present holder has gone. Safe to repeat."""

@@ -80,6 +80,16 @@ class JobType:
 
 
 @dataclass(slots=True)
+class Plan:
+    """The jobs that this release knows, and who runs them."""
+
+    steps: dict[str, Step] = field(default_factory=dict)
+    types: dict[str, JobType] = field(default_factory=dict)  # by kind
+    # The runner's: told, after the commit, in which queues jobs have come to wait.
+    wake: Callable[[Sequence[str]], None] = lambda queues: None
+
+
+@dataclass(slots=True)
 class NewJob:
     kind: str
     kb_id: int

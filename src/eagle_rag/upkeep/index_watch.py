@@ -21,7 +21,7 @@ _BETWEEN_SWEEPS = 30
 
 class IndexWatch:
     def __init__(self, recovery: Recovery) -> None:
-        self._recovery, self._db, self._indexer = recovery, recovery.ledger.db, recovery.indexer
+        self.recovery, self._db, self._indexer = recovery, recovery.ledger.db, recovery.indexer
         self._sound: dict[int, tuple[str | None, float]] = {}  # by base: identity, and until when
         self._next_sweep = 0.0
         self._same_visual_model: set[int] = set()
@@ -32,14 +32,14 @@ class IndexWatch:
         try:
             identity = self._indexer.indexes[namespace].identity()
             due = [base for base in found if not self._trusted(base, identity, moment)]
-            lost = bool(due) and self._recovery.is_lost(namespace, due)
+            lost = bool(due) and self.recovery.is_lost(namespace, due)
         except Unavailable:
             return None  # the retrievers name an outage
         if not lost:
             self._sound |= {base.id: (identity, moment + _TRUST) for base in due}
             return None
         with suppress(Unavailable):
-            self._recovery.report_loss(namespace)
+            self.recovery.report_loss(namespace)
         return Degraded("index", LOST)
 
     def visual_notice(self, found: Sequence[bases.Base]) -> Degraded | None:
@@ -64,10 +64,10 @@ class IndexWatch:
         self._next_sweep = time.monotonic() + _BETWEEN_SWEEPS
         for namespace in {base.namespace for base in bases.every(self._db)}:
             identity = self._indexer.indexes[namespace].identity()
-            if self._recovery.is_lost(namespace):
-                self._recovery.report_loss(namespace)
+            if self.recovery.is_lost(namespace):
+                self.recovery.report_loss(namespace)
             elif identity:
-                self._recovery.learn_identity(namespace, identity)
+                self.recovery.learn_identity(namespace, identity)
 
     def _trusted(self, base: bases.Base, identity: str | None, moment: float) -> bool:
         seen, until = self._sound.get(base.id, (None, 0))
