@@ -1,8 +1,8 @@
-"""Search under load: python benchmarks/load.py FOLDER [--clients 32] [--seconds 60]
+"""Search under load: python benchmarks/load.py FOLDER [--clients 16] [--seconds 60]
 
 Starts `eagle-rag serve` on a fresh home and ingests every tenth file of FOLDER. Then it times a
-lone client on the idle server, a lone client while the other files are ingested, and many clients
-while they still are. Queries are words from the documents; each request opens a connection.
+lone client and many on the idle server, and both again while the other files are ingested.
+Queries are words from the documents; each request opens a connection.
 Prints one JSON object, and exits with 1 if a request failed or was degraded.
 """
 
@@ -82,6 +82,8 @@ def measure(api, files, clients, seconds):
         time.sleep(0.5)
     port, queries = api.base_url.port, phrases(api)
     figures = {"idle": asyncio.run(load(port, queries, 1, seconds / 6))}
+    asyncio.run(load(port, queries, clients, 3))  # in which the search processes start
+    figures["idle_many"] = asyncio.run(load(port, queries, clients, seconds / 6))
     upload(api, [path for number, path in enumerate(files) if number % 10])
     figures["lone"] = asyncio.run(load(port, queries, 1, seconds / 2))
     figures["many"] = asyncio.run(load(port, queries, clients, seconds))
@@ -91,7 +93,7 @@ def measure(api, files, clients, seconds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--clients", type=int, default=32)
+    parser.add_argument("--clients", type=int, default=16)
     parser.add_argument("--seconds", type=float, default=60)
     asked = parser.parse_args()
     files = sorted(path for path in asked.folder.rglob("*") if path.is_file())
@@ -110,8 +112,11 @@ def main():
                     figures = measure(api, files, asked.clients, asked.seconds)
             finally:
                 server.terminate()
-    ratio = figures["lone"]["p95_ms"] / figures["idle"]["p95_ms"]
-    print(json.dumps(figures | {"lone_p95_over_idle": round(ratio, 2)}))
+    ratios = {
+        "many_over_one": figures["idle_many"]["requests"] / figures["idle"]["requests"],
+        "lone_p95_over_idle": figures["lone"]["p95_ms"] / figures["idle"]["p95_ms"],
+    }
+    print(json.dumps(figures | {name: round(ratio, 2) for name, ratio in ratios.items()}))
     return any(run["errors"] for run in figures.values())
 
 

@@ -148,6 +148,11 @@ class EagleRAG:
         if self._wired.readers and not self.settings.llm.provider:
             self._wired.readers.fetch_early()
 
+    def share_searches(self) -> None:
+        """From now on, let other processes take searches that come in a crowd. `serve` does."""
+        self.access.require("admin", everywhere=True)
+        self._wired.shares_searches = True
+
     def metrics(self) -> Metrics:
         from eagle_rag.monitoring.metrics import Metrics
 
@@ -399,7 +404,7 @@ class EagleRAG:
         from eagle_rag.retrieval.search import Query
 
         asked = Query(query, top_k, mode, image, order)
-        return self._wired.retriever.search(self.access, asked, scope)
+        return self._wired.search(self.access, asked, scope)
 
     def ask(
         self,
@@ -471,7 +476,7 @@ class EagleRAG:
 
         def find(text: str, top_k: int, within: Scope, order: Order) -> Results:
             asked = Query(text, top_k, mode, None, order, is_logged=next(first, False))
-            return self._wired.retriever.search(self.access, asked, within)
+            return self._wired.search(self.access, asked, within)
 
         def image(document_id: str, page: int, picture: str | None) -> bytes:
             return (

@@ -67,6 +67,7 @@ def serve(rag: EagleRAG, announce: Callable[[str], None]) -> None:
     logs.feed.listen()
     rag.keep_schedules()
     rag.prepare_answers()
+    rag.share_searches()
     threading.Thread(target=rag.health, daemon=True).start()  # probes load the models
     gc.freeze()  # or each full collection would stall a request to walk the libraries
     # A search gives up the interpreter dozens of times, and would wait 5 ms for a job each time.

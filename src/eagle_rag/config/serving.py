@@ -31,6 +31,12 @@ class Server(Section):
         gt=0,
         description="Seconds for which an upload's `wait` may last. Proxies often allow 60.",
     )
+    search_processes: int | None = Field(
+        None,
+        ge=0,
+        description="Processes that share a crowd's searches. Unset: as many as `cores`, or none "
+        "where a reranker, a visual model or a sentence-transformers model runs locally.",
+    )
     heartbeat: float = Field(5, gt=0, description="Seconds between heartbeats on an idle stream.")
 
 

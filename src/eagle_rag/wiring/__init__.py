@@ -5,16 +5,21 @@ Building them opens, loads and connects nothing. Only the service and Celery's e
 
 from typing import TYPE_CHECKING
 
+from eagle_rag.access.rights import Access
 from eagle_rag.config import Settings
+from eagle_rag.records import Results, Scope
 from eagle_rag.wiring.parts import Parts, part
 
 if TYPE_CHECKING:
+    from eagle_rag.retrieval.search import Query
+    from eagle_rag.wiring.searchers import Searchers
     from eagle_rag.wiring.workshop import Workshop
 
 
 class Wiring(Parts):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings, lambda: self.workshop.plan)
+        self.shares_searches = False
 
     @part
     def workshop(self) -> "Workshop":
@@ -22,7 +27,19 @@ class Wiring(Parts):
 
         return Workshop(self)
 
+    @part
+    def searchers(self) -> "Searchers":
+        from eagle_rag.wiring.searchers import Searchers
+
+        return Searchers(self.settings, self.retriever.search)
+
+    def search(self, access: Access, query: "Query", scope: Scope) -> Results:
+        search = self.searchers if self.shares_searches else self.retriever.search
+        return search(access, query, scope)
+
     def close(self) -> None:
+        if "searchers" in vars(self):
+            self.searchers.close()
         if "workshop" in vars(self):
             self.workshop.close()
         super().close()

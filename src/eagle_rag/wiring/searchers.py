@@ -1,0 +1,136 @@
+"""Share a crowd's searches among processes, as the threads of one can use only one core.
+
+Each runs the same search on the same data. None starts until searches keep overlapping, and
+whatever one fails to answer is searched here.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from itertools import count
+
+from eagle_rag import telemetry
+from eagle_rag.access.rights import Access
+from eagle_rag.config import Settings
+from eagle_rag.errors import EagleError
+from eagle_rag.records import Results, Scope
+from eagle_rag.retrieval.search import Query
+
+Reply = Results | EagleError | None  # None for a fault of the process's own
+_CROWD = 20  # searches in a row that began while another ran
+_BETWEEN_STARTS = 30  # seconds, for a process that cannot stay up
+_BEYOND_TIMEOUT = 60  # seconds after which a process is taken for frozen
+
+
+class Searchers:
+    def __init__(self, settings: Settings, own: Callable[[Access, Query, Scope], Results]) -> None:
+        self._settings, self._own, self._wanted = settings, own, _how_many(settings)
+        self._children: list[_Child] = []
+        self._lock = threading.Lock()
+        self._running = self._overlaps = 0
+        self._next_start = 0.0
+
+    def __call__(self, access: Access, query: Query, scope: Scope) -> Results:
+        child = self._enter()
+        try:
+            patience = self._settings.search.timeout + _BEYOND_TIMEOUT
+            reply = child and child.ask((telemetry.trace_context(), access, query, scope), patience)
+            if isinstance(reply, EagleError):
+                raise reply
+            return reply or self._own(access, query, scope)
+        finally:
+            with self._lock:
+                self._running -= 1
+                if child:
+                    child.load -= 1
+
+    def close(self) -> None:
+        with self._lock:
+            self._wanted = 0
+        for child in self._children:
+            child.kill()
+
+    def _enter(self) -> "_Child | None":
+        """The process with the least to do. None for a search that has the machine to itself."""
+        with self._lock:
+            self._overlaps = self._overlaps + 1 if self._running else 0
+            self._running += 1
+            if self._overlaps >= _CROWD and time.monotonic() >= self._next_start:
+                self._next_start = time.monotonic() + _BETWEEN_STARTS
+                self._children = [child for child in self._children if not child.has_ended]
+                with suppress(OSError):
+                    while len(self._children) < self._wanted:
+                        self._children.append(_Child(self._settings))
+            ready = (child for child in self._children if child.is_ready and self._overlaps)
+            if chosen := min(ready, key=lambda child: child.load, default=None):
+                chosen.load += 1
+            return chosen
+
+
+def _how_many(settings: Settings) -> int:
+    if settings.server.search_processes is not None:
+        return settings.server.search_processes
+    # Each would load these models again, and their work runs on all cores as it is.
+    visual, rerank = settings.embedding.visual, settings.rerank
+    is_heavy = visual.provider in visual.local or rerank.provider in rerank.local
+    is_heavy |= settings.embedding.text.provider == "sentence-transformers"
+    return 0 if is_heavy or settings.cores == 1 else settings.cores
+
+
+class _Child:
+    def __init__(self, settings: Settings) -> None:
+        self.load, self.is_ready, self.has_ended = 0, False, False
+        self._process = subprocess.Popen(
+            [sys.executable, "-P", "-m", "eagle_rag.wiring.searcher"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
+        )
+        self._waiting: dict[int, Future[Reply]] = {}
+        self._numbers, self._sending = count(), threading.Lock()
+        threading.Thread(target=self._listen, args=(settings,), daemon=True).start()
+
+    def ask(self, request: object, patience: float) -> Reply:
+        number = next(self._numbers)
+        reply = self._waiting[number] = Future()
+        try:
+            self._send((number, request))
+            return None if self.has_ended else reply.result(patience)
+        except (OSError, ValueError):  # its end has closed the pipe, or the time ran out
+            self.kill()
+            return None
+        finally:
+            del self._waiting[number]
+
+    def kill(self) -> None:
+        self._process.kill()
+        self._process.wait()
+
+    def _send(self, message: object) -> None:
+        assert self._process.stdin
+        with self._sending:
+            self._process.stdin.write(pickle.dumps(message))
+            self._process.stdin.flush()
+
+    def _listen(self, settings: Settings) -> None:
+        assert self._process.stdout
+        with suppress(Exception), self._process:  # which closes its pipes
+            try:
+                self._send(settings)
+                self.is_ready = pickle.load(self._process.stdout)
+                while True:
+                    number, reply = pickle.load(self._process.stdout)
+                    if waiting := self._waiting.get(number):
+                        waiting.set_result(reply)
+            finally:
+                self.is_ready, self.has_ended = False, True
+                self._process.kill()
+                for waiting in list(self._waiting.values()):
+                    if not waiting.done():
+                        waiting.set_result(None)
