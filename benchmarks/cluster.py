@@ -3,8 +3,10 @@
 recovery     seconds from the SIGKILL of a worker until its job runs again, at default settings
 scaling      one worker against four, with an encoder that takes a fixed time for each call
 backlog      submit, sweep and claim, before and after 50,000 jobs are queued
+submit       the first documents of a bulk submission, and the last of 100,000
+locks        writers in a knowledge base each, against writers in one, where each commit is slow
 ranking SET  the scores of `eagle-rag eval` on the embedded index, and restored into the cluster
-costs PATH…  CPU, bytes and time under the catalogue's lock, for each page of these files
+costs PATH…  CPU, bytes and time under a knowledge base's lock, for each page of these files
 """
 
 import argparse
@@ -14,6 +16,7 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
 from itertools import count
@@ -123,7 +126,7 @@ def scaling(servers: Servers, documents: int = 48, delay: float = 0.6) -> Figure
 def backlog(servers: Servers, size: int = 50_000) -> Figures:
     names = count()
 
-    def submit(number: int) -> None:
+    def send(number: int) -> None:
         list(rag.submit(from_text(f"Note {next(names)}.") for _ in range(number)))
 
     def sweep() -> None:
@@ -144,7 +147,7 @@ def backlog(servers: Servers, size: int = 50_000) -> Figures:
         return round(1000 * statistics.median(once() for _ in range(100)), 1)
 
     def measure() -> Figures:
-        actions = {"submit": partial(submit, 1), "sweep": sweep, "claim": claim}
+        actions = {"submit": partial(send, 1), "sweep": sweep, "claim": claim}
         found = {f"{name}_ms": milliseconds(action) for name, action in actions.items()}
         jobs = scalar(rag, sa.select(sa.func.count()).select_from(schema.jobs))
         return found | {"jobs": jobs, "messages": sum(map(rag.runner.broker.depth, QUEUES))}
@@ -164,6 +167,54 @@ def backlog(servers: Servers, size: int = 50_000) -> Figures:
         with beside(rag).db.write() as conn:  # as autovacuum does within a minute
             conn.execute(sa.text("ANALYZE"))
         return {"before": before, "at_once": at_once, "analysed": measure()}
+
+
+def submit(servers: Servers, documents: int = 100_000, batch: int = 2500) -> Figures:
+    seconds = []
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        deployment(servers, storage={"url": folder}) as (rag, _),
+    ):
+        rag.submit([from_text("This makes the tables.")])
+        for start in range(0, documents, batch):
+            items = [from_text(f"Note {n}.", f"{n}.txt") for n in range(start, start + batch)]
+            began = time.perf_counter()
+            rag.submit(items)
+            seconds.append(round(time.perf_counter() - began, 2))
+    first, last = (statistics.mean(some) for some in (seconds[:4], seconds[-4:]))
+    return {"seconds_by_batch": seconds, "last_over_first": round(last / first, 2)}
+
+
+def locks(servers: Servers, writers: int = 4, notes: int = 20, delay: float = 0.1) -> Figures:
+    """Two cores cannot fill a lock, so a trigger stands in for a slow disk or a far database."""
+    slow = f"""
+        CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql
+        AS 'BEGIN PERFORM pg_sleep({delay}); RETURN NULL; END';
+        CREATE TRIGGER slow AFTER INSERT ON documents EXECUTE FUNCTION slow();
+        CREATE TRIGGER slow AFTER INSERT ON chunks EXECUTE FUNCTION slow()"""
+
+    def write(writer: int, kb_name: str) -> None:
+        for number in range(notes):
+            text = f"Note {number} of writer {writer} in {kb_name}."
+            assert not rag.ingest_text(text, kb_name=kb_name, wait="searchable").error
+
+    seconds = {}
+    with (
+        providers.Provider() as encoder,
+        deployment(servers, embedding=scripted(encoder), celery={}, cores=writers) as (rag, _),
+        ThreadPoolExecutor(writers) as pool,
+    ):
+        rag.ingest_text("This makes the tables.")
+        with beside(rag).db.write() as conn:
+            conn.exec_driver_sql(slow)
+        for bases in (writers, 1):
+            names, began = (
+                [f"base {n % bases} of {bases}" for n in range(writers)],
+                time.monotonic(),
+            )
+            list(pool.map(write, range(writers), names))
+            seconds[bases] = round(time.monotonic() - began, 1)
+    return {"seconds_by_bases": seconds, "ratio": round(seconds[1] / seconds[writers], 2)}
 
 
 def ranking(servers: Servers, labelled: str) -> Figures:
@@ -193,8 +244,8 @@ def costs(servers: Servers, *paths: str) -> Figures:
     locked, write = [], Database.write
 
     @contextmanager
-    def timed(db: Database, exclusive: bool = False) -> Iterator[sa.Connection]:
-        with write(db, exclusive) as conn:
+    def timed(db: Database, exclusive: bool = False, *base: Any) -> Iterator[sa.Connection]:
+        with write(db, exclusive, *base) as conn:
             began = time.perf_counter()
             yield conn
         locked.append(exclusive * (time.perf_counter() - began))
@@ -235,7 +286,7 @@ def costs(servers: Servers, *paths: str) -> Figures:
 
 
 if __name__ == "__main__":
-    measures = {f.__name__: f for f in (recovery, scaling, backlog, ranking, costs)}
+    measures = {f.__name__: f for f in (recovery, scaling, backlog, submit, locks, ranking, costs)}
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )

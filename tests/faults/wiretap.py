@@ -73,9 +73,9 @@ def attach(folder, assign):
     write, move, fenced, run = Database.write, Ledger.move, Ledger.fenced, Executor.run
 
     @contextmanager
-    def tapped_write(db, exclusive=False):
+    def tapped_write(db, *lock):
         _thread.moved = False  # a claim that finds a job counts too
-        with write(db, exclusive) as conn:
+        with write(db, *lock) as conn:
             yield conn
             point("database", "before", _thread.moved)
         point("database", "after", _thread.moved)

@@ -114,7 +114,8 @@ def columns_for(readers: Readers) -> dict[str, Any]:
 def register(conn: sa.Connection, kb_id: int, lists: Iterable[Readers]) -> None:
     """Call in the transaction that gives these lists to documents."""
     distinct = {tuple(each) for each in lists if each is not None}
-    pairs = ((audience_of(each), name) for each in distinct for name in each)
+    # In one order, against deadlock: knowledge bases share these rows.
+    pairs = sorted((audience_of(each), name) for each in distinct for name in each)
     if rows := [{"audience": audience, "reader": name} for audience, name in pairs]:
         conn.execute(upsert(conn, audiences).on_conflict_do_nothing(), rows)
     if distinct:

@@ -100,7 +100,7 @@ def receipt(base: bases.Base, document: DocumentRow, version: Version, dedup_hit
 def accept(
     ledger: Ledger, access: Access, base: bases.Base, arrivals: Sequence[Arrival], upload: Upload
 ) -> list[Receipt]:
-    with ledger.db.exclusive() as conn:
+    with ledger.db.exclusive(base.id) as conn:
         bases.require_alive(conn, base)
         known = match(conn, access, base, arrivals)
         troubled = {a.twin.id: a.twin.status for a in arrivals if a.twin and a.twin.had_trouble}
@@ -188,8 +188,8 @@ def _point_documents(
     audit.record(conn, access.caller, *events)
     final = [{n: v for n, v in vars(row).items() if n != "latest"} for row in current.values()]
     insert = upsert(conn, documents)
-    replacing = insert.on_conflict_do_update(index_elements=["id"], set_=dict(insert.excluded))
-    conn.execute(replacing, final)
+    new = {name: value for name, value in insert.excluded.items() if name != "id"}
+    conn.execute(insert.on_conflict_do_update(index_elements=["id"], set_=new), final)
     facets.store(conn, final)
     touch(conn, {row.content_id for row in rows} | {a.twin.id for a in arrivals if a.twin})
     if searchable := {target.id for target in targets if target.searchable}:

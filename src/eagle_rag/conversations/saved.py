@@ -28,6 +28,7 @@ from eagle_rag.records import Answer, Listing, Scope, Turn
 from eagle_rag.validation import plain, storable
 
 MOST_TURNS = 1000
+_NO_BASE = 0  # conversations take turns with each other and with deletions, but not with ingests
 _RECALLED, _TITLE, _WORDS = 25, 80, 20
 
 
@@ -74,7 +75,7 @@ class Conversations:
     def create(self, title: str = "", scope: Scope | None = None) -> Conversation:
         """One with a random id. A question may also name an id of your own, which then begins."""
         title, name = title and plain(title, "A title", 500), secrets.token_hex(8)
-        with self._db.exclusive() as conn:
+        with self._db.exclusive(_NO_BASE) as conn:
             self._begin(conn, name, title, scope or Scope())
         return self.get(name)
 
@@ -90,14 +91,14 @@ class Conversations:
 
     def rename(self, conversation_id: str, title: str) -> Conversation:
         title = plain(title, "A title", 500).strip()
-        with self._db.exclusive() as conn:
+        with self._db.exclusive(_NO_BASE) as conn:
             row = self._row(conn, conversation_id)
             conn.execute(conversations.update().filter_by(id=row.id).values(title=title))
         return replace(_conversation(row), title=title)
 
     def delete(self, conversation_id: str) -> None:
         """With the feedback that it has shared."""
-        with self._db.exclusive() as conn:
+        with self._db.exclusive(_NO_BASE) as conn:
             row = self._row(conn, conversation_id)
             erasing.remove(conn, row.namespace, conversations.c.id == row.id)
 
@@ -121,7 +122,7 @@ class Conversations:
             raise BadRequest("`page` starts at 1, and needs a `document_id`.")
         comment = comment.strip() and plain(comment, "A comment", 4000)
         feedback = rating and Feedback(rating, comment, document_id, page)
-        with self._db.exclusive() as conn:
+        with self._db.exclusive(_NO_BASE) as conn:
             query = self._turns_of(self._row(conn, conversation_id)).where(turns.c.number == turn)
             if (row := conn.execute(query).first()) is None:
                 raise NotFound(f"This conversation has no turn {turn}.")
@@ -154,7 +155,7 @@ class Conversations:
         question, ids = storable(exchange.question), set(exchange.document_ids)
         title = " ".join(question.split())
         title = title if len(title) <= _TITLE else title[: _TITLE - 1] + "…"
-        with self._db.exclusive() as conn:
+        with self._db.exclusive(_NO_BASE) as conn:
             own = self._begin(conn, conversation_id, title, exchange.scope)
             last = sa.select(sa.func.max(turns.c.number)).filter_by(conversation_id=own)
             number: int = (conn.scalar(last) or 0) + 1
@@ -175,7 +176,7 @@ class Conversations:
         """Give all of them, in every namespace, to a new key by which the caller will be known."""
         self._access.require("admin", everywhere=True)
         own = conversations.update().filter_by(owner=self._access.caller.id)
-        with self._db.exclusive() as conn:
+        with self._db.exclusive(_NO_BASE) as conn:
             conn.execute(own.values(owner=f"key:{key_id}"))
 
     def _begin(self, conn: Exclusive, name: str, title: str, scope: Scope) -> int:

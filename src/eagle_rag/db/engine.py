@@ -26,8 +26,8 @@ _GONE = "Its file was deleted or moved. Put it back, or run `eagle-rag restore F
 _DAMAGED = "Move eagle.db, eagle.db-wal and eagle.db-shm away, and run `eagle-rag restore FILE`."
 
 Exclusive = NewType("Exclusive", sa.Connection)
-"""A transaction that may change documents and end jobs. They run one at a time, as all do on
-SQLite, so they can neither deadlock nor miss each other's changes. Keep them short."""
+"""A transaction that may change documents and end jobs. Those of one knowledge base run one at a
+time, as all do on SQLite, so they can neither deadlock nor miss each other's changes."""
 
 
 def after_commit(conn: sa.Connection, action: Callable[[], None]) -> None:
@@ -80,11 +80,15 @@ class Database:
     def time(self) -> float:
         return float(self.scalar(sa.select(now())))
 
-    def exclusive(self) -> AbstractContextManager[Exclusive]:
-        return cast(AbstractContextManager[Exclusive], self.write(exclusive=True))
+    def exclusive(self, kb_id: int | None = None) -> AbstractContextManager[Exclusive]:
+        """Without `kb_id` it may change anything, and all others wait for it. Keep it short.
+
+        With one, it must keep to that knowledge base's rows, and delete no document or vector.
+        """
+        return cast(AbstractContextManager[Exclusive], self.write(True, kb_id))
 
     @contextmanager
-    def write(self, exclusive: bool = False) -> Iterator[sa.Connection]:
+    def write(self, exclusive: bool = False, kb_id: int | None = None) -> Iterator[sa.Connection]:
         actions: list[Callable[[], None]] = []
         turn = self._writing if self.embedded else nullcontext()
         with self._translated():
@@ -94,7 +98,7 @@ class Database:
                 if self.embedded:
                     conn.exec_driver_sql("BEGIN IMMEDIATE")
                 elif exclusive:
-                    conn.execute(sa.select(sa.func.pg_advisory_xact_lock(_CATALOGUE_LOCK)))
+                    conn.exec_driver_sql(_locking(kb_id))
                 yield conn
         for action in actions:
             action()
@@ -226,6 +230,13 @@ class Database:
 
 Reader = Database | sa.Connection
 """What a query runs on: the database, or a transaction whose own changes it must see."""
+
+
+def _locking(kb_id: int | None) -> str:
+    if kb_id is None:
+        return f"SELECT pg_advisory_xact_lock({_CATALOGUE_LOCK})"
+    own = (_CATALOGUE_LOCK << 32) + kb_id
+    return f"SELECT pg_advisory_xact_lock_shared({_CATALOGUE_LOCK}), pg_advisory_xact_lock({own})"
 
 
 def _complete(url: str | None, home: Path) -> sa.URL:

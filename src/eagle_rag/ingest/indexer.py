@@ -60,7 +60,7 @@ class Indexer:
         # A query is stemmed for each language of its knowledge base, so record those first.
         languages = {entry.language for entry in (*made, *labels) if entry.language}
         if abouts or not languages <= set(base.languages):
-            with self.db.exclusive() as conn:
+            with self.db.exclusive(base.id) as conn:
                 bases.add_languages(conn, base.id, languages)
                 contents.update(conn, {item: {"about": asdict(it)} for item, it in abouts.items()})
         self.indexes[base.namespace].put_terms(base.id, [*made, *labels])
@@ -112,7 +112,7 @@ class Indexer:
     def keep_encoder(self, base: Base) -> None:
         """Tie a knowledge base to its model, once that model has proved to work."""
         if base.encoder is None:
-            with self.db.exclusive() as conn:
+            with self.db.exclusive(base.id) as conn:
                 bases.keep_encoder(conn, base.id, self.spaces.encoders.record())
 
     def gaps(self, base: Base, rows: Rows) -> Gaps:

@@ -27,20 +27,21 @@ from eagle_rag.tasks.work import Executor, Transition
 _BATCH = 400_000  # bytes of small files that make one batch
 ROUTER_QUEUE, KNOWHERE_QUEUE, PIXELRAG_QUEUE = QUEUES
 _READING, _EMBEDDING, _INDEXING = TaskState.RENDERING, TaskState.EMBEDDING, TaskState.INDEXING
+_Local = partial(Step, keeps_to_its_base=True)
 
 # The names are stored in jobs' rows, and so cannot change. Parsing is far cheaper than OCR or
 # embedding, so it has the shortest delay, and makes the whole corpus searchable first.
 # "knowhere" means work on text and "pixelrag" work on pictures, whether or not either is in use.
-ROUTE = Step("eagle_rag.tasks.ingest_router", ROUTER_QUEUE, _READING, 0, _BATCH)
-PARSE = Step("eagle_rag.tasks.knowhere_parse", KNOWHERE_QUEUE, _READING, 0, _BATCH)
-KEEP_OCR = Step("eagle_rag.tasks.keep_ocr", KNOWHERE_QUEUE, _READING)
-OCR = Step("eagle_rag.tasks.pixelrag_build", PIXELRAG_QUEUE, _READING, 300)
-EMBED = Step("eagle_rag.tasks.embed_text", KNOWHERE_QUEUE, _EMBEDDING, 600, _BATCH)
-TILES = Step("eagle_rag.tasks.knowhere_visual_chunks", PIXELRAG_QUEUE, _EMBEDDING, 900)
-VERIFY = Step("eagle_rag.tasks.verify_index", KNOWHERE_QUEUE, _INDEXING, 590, _BATCH)
-# Jobs of one step, after a deletion or a change of name.
+ROUTE = _Local("eagle_rag.tasks.ingest_router", ROUTER_QUEUE, _READING, 0, _BATCH)
+PARSE = _Local("eagle_rag.tasks.knowhere_parse", KNOWHERE_QUEUE, _READING, 0, _BATCH)
+KEEP_OCR = _Local("eagle_rag.tasks.keep_ocr", KNOWHERE_QUEUE, _READING)
+OCR = _Local("eagle_rag.tasks.pixelrag_build", PIXELRAG_QUEUE, _READING, 300)
+EMBED = _Local("eagle_rag.tasks.embed_text", KNOWHERE_QUEUE, _EMBEDDING, 600, _BATCH)
+TILES = _Local("eagle_rag.tasks.knowhere_visual_chunks", PIXELRAG_QUEUE, _EMBEDDING, 900)
+VERIFY = _Local("eagle_rag.tasks.verify_index", KNOWHERE_QUEUE, _INDEXING, 590, _BATCH)
+# Jobs of one step, after a deletion or a change of name. A purge deletes shared vectors.
 PURGE = Step("eagle_rag.tasks.purge", ROUTER_QUEUE, _INDEXING, -60, _BATCH)
-LABEL = Step("eagle_rag.tasks.label", ROUTER_QUEUE, _INDEXING, 0, _BATCH)
+LABEL = _Local("eagle_rag.tasks.label", ROUTER_QUEUE, _INDEXING, 0, _BATCH)
 
 
 def install(executor: Executor, originals: Originals, indexer: Indexer, web: Web) -> None:

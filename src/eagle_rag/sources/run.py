@@ -211,7 +211,7 @@ class Run:
         self._source.context.check()
         if not self._base:
             self._base = bases.ensure(self._db, self._access, self._kb_name, request.create_kb)
-        with self._db.exclusive() as conn:
+        with self._db.exclusive(self._base.id) as conn:
             row = sources.record(conn, self._base, address)
             is_anew = self._before.id not in ("", row.id)
             if row.run != self._before.run or is_anew:

@@ -42,7 +42,7 @@ def handle(ledger: Ledger, leases: Sequence[Lease], error: Exception, probes: Pr
     elif len(leases) > 1:
         ledger.release(leases, solo=True)  # one job's fault must not cost the others
     else:
-        with ledger.db.exclusive() as conn:
+        with ledger.db.exclusive(leases[0].kb_id) as conn:
             if ledger.held(conn, leases):
                 _count_failure(ledger, conn, leases[0], error)
 

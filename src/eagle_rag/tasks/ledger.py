@@ -142,7 +142,8 @@ class Ledger:
     @contextmanager
     def fenced(self, leases: Sequence[Lease], exclusive: bool = False) -> Iterator[sa.Connection]:
         """A transaction that commits only if every lease is still held."""
-        with self.db.write(exclusive) as conn:
+        is_local = self.steps[leases[0].step].keeps_to_its_base
+        with self.db.write(exclusive, leases[0].kb_id if is_local else None) as conn:
             if len(self.held(conn, leases)) < len(leases):
                 raise LeaseLost
             yield conn

@@ -66,6 +66,7 @@ class Step:
     # It mostly waits for another server, and cannot be sliced. So it gets a thread of its own, and
     # `celery.time_limit` counts from its last `Work.check`.
     runs_aside: bool = False
+    keeps_to_its_base: bool = False  # so its commits hold up no other knowledge base
 
 
 @dataclass(frozen=True, slots=True)

@@ -68,9 +68,12 @@ class Recovery:
                 log.error("%s", news)
 
     def learn_identity(self, namespace: str, identity: str) -> None:
-        with self.ledger.db.exclusive() as conn:
-            if not any(facts.recall(conn, _FACT.format(namespace)).values()):
-                facts.record(conn, _FACT.format(namespace), {"identity": identity})
+        db, fact = self.ledger.db, _FACT.format(namespace)
+        if any(facts.recall(db, fact).values()):
+            return
+        with db.exclusive() as conn:
+            if not any(facts.recall(conn, fact).values()):
+                facts.record(conn, fact, {"identity": identity})
 
     def run(self, work: Work) -> None:
         namespace = bases.by_id(work.db, work.kb_id).namespace
