@@ -57,6 +57,7 @@ for _module in (
 
 def main() -> NoReturn:
     gc.set_threshold(100_000)  # imports make many objects and no garbage, so look less often
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "1")  # or it reads every package's metadata
     status = _run()
     for stream in (sys.stdout, sys.stderr):
         with suppress(OSError, ValueError):  # the reader may have gone

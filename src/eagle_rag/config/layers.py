@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import reduce
+from operator import or_
 from pathlib import Path
 from typing import Any
 
-import dotenv
-import yaml
 from pydantic import ValidationError
 
 from eagle_rag.config.settings import Settings, default_home
@@ -77,6 +77,8 @@ def _layers(overrides: Tree) -> list[tuple[str, Tree]]:
     upper = [("environment", _from_variables(os.environ)), ("argument", overrides)]
     folders = []
     if named := os.environ.get(CONFIG_DIR):
+        import dotenv
+
         folders.append(folder := Path(named).expanduser().resolve())
         if not folder.is_dir():
             raise BadSetting(f"{CONFIG_DIR} must name a folder, and {folder} is none.")
@@ -85,11 +87,10 @@ def _layers(overrides: Tree) -> list[tuple[str, Tree]]:
     home = Path(_merged(upper).get("home", default_home())).expanduser().resolve()
     paths = [folder / "settings.yaml" for folder in (home, *folders)]
     files = [(str(path), _from_file(path)) for path in paths]
-    profiles = _from_file(_PROFILES)
-    for _, tree in files:
-        profiles |= tree.pop("profiles", None) or {}
+    own = [tree.pop("profiles", None) or {} for _, tree in files]
     chosen = str(_merged(files + upper).get("profile") or "")
     names = [name.strip() for name in chosen.split(",") if name.strip()]
+    profiles = reduce(or_, own, _from_file(_PROFILES) if names else {})
     for name in names:
         if name not in profiles:
             raise BadSetting(f"There is no profile {name!r}. Choose from: {', '.join(profiles)}.")
@@ -99,6 +100,8 @@ def _layers(overrides: Tree) -> list[tuple[str, Tree]]:
 def _from_file(path: Path) -> Tree:
     if not path.is_file():
         return {}
+    import yaml
+
     try:
         tree = yaml.load(path.read_bytes(), yaml.SafeLoader) or {}
     except yaml.YAMLError as error:
@@ -119,6 +122,8 @@ def _from_variables(variables: Mapping[str, str | None]) -> Tree:
         if name.startswith(PREFIX) and text and (path[1:] or path[0] in Settings.model_fields):
             value: Any = text
             if text[0] + text[-1] in ("[]", "{}"):
+                import yaml
+
                 try:
                     value = yaml.safe_load(text)
                 except yaml.YAMLError:
