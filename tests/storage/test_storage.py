@@ -9,7 +9,7 @@ import pytest
 
 from eagle_rag import EagleRAG, config
 from eagle_rag.errors import BadSetting, NotFound, Unavailable
-from eagle_rag.storage import Store, new_key
+from eagle_rag.storage import Store, new_keys
 from tests.gate import Gate
 from tests.inside import beside
 from tests.relays import strict_s3
@@ -18,7 +18,8 @@ BIG = os.urandom(6 << 20)  # more than one part of an upload
 
 
 def put(store, data):
-    store.put(io.BytesIO(data), key := new_key())
+    (key,) = new_keys(1)
+    store.put({key: io.BytesIO(data)})
     return key
 
 

@@ -10,7 +10,7 @@ from eagle_rag import chunk_keys as keys
 from eagle_rag.db import schema
 from eagle_rag.errors import Unavailable
 from eagle_rag.index import Entry
-from eagle_rag.storage import new_key
+from eagle_rag.storage import new_keys
 from eagle_rag.upkeep import verification
 from tests.evidence import NOTES, best, embedded, fill, findings, parsed
 from tests.inside import beside
@@ -114,8 +114,8 @@ def test_verify_finds_each_fault_and_mends_it_only_on_request(deployment, rag, i
     index.put_terms(1, [Entry("chunk", keys.key(999), {"words": "stray"})])
     index.close()
     store.delete([stored["lost"].blob])
-    store.put(io.BytesIO(b"other bytes"), stored["garbled"].blob)
-    store.put(io.BytesIO(b"an upload in flight"), new_key())
+    store.put({stored["garbled"].blob: io.BytesIO(b"other bytes")})
+    store.put({new_keys(1)[0]: io.BytesIO(b"an upload in flight")})
     with beside(rag).db.write() as conn:
         digest = schema.chunks.select().with_only_columns(schema.chunks.c.digest)
         its_vector = schema.vectors.c.digest.in_(digest.where(chunks_of("unembedded")))

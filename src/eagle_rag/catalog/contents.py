@@ -75,6 +75,11 @@ def of_jobs(db: Reader, leases: Sequence[Lease]) -> dict[int, Content]:
     return found
 
 
+def with_unread_pages(db: Reader, ids: Iterable[int]) -> list[int]:
+    has_some = sa.func.json_array_length(contents.c.unread_pages) > 0
+    return list(db.scalars(sa.select(contents.c.id).where(with_ids(ids), has_some)))
+
+
 def live(db: Reader, ids: Iterable[int]) -> set[int]:
     return set(db.scalars(sa.select(contents.c.id).where(with_ids(ids), LIVE)))
 

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
@@ -27,6 +27,7 @@ from eagle_rag.records import (
     Problem,
     Scope,
     Served,
+    Status,
     Survey,
     Table,
 )
@@ -60,6 +61,12 @@ class Original:
     unread_pages: int  # that wait for OCR
     kb_id: int
     file_name: str  # the name, with the ending of its format
+
+
+class Outcome(NamedTuple):
+    status: Status
+    job_id: str
+    error: Fault | None
 
 
 class Documents:
@@ -102,6 +109,16 @@ class Documents:
         """Those of the documents that exist."""
         query = _SELECT.where(visible(self._access), among(documents.c.id, document_ids))
         return [_document(row) for row in self._db.execute(query)]
+
+    def outcomes(self, document_ids: Sequence[str]) -> dict[str, Outcome]:
+        """As `several`, for callers who wait for thousands and want no more than this."""
+        query = _SELECT.where(visible(self._access), among(documents.c.id, document_ids))
+        told = contents.c["status", "job_id", "error_code", "error_message"]
+        query = query.with_only_columns(
+            documents.c.id, *told, *contents.c["problems", "unread_pages"]
+        )
+        rows = self._db.execute(query)
+        return {row.id: Outcome(row.status, row.job_id, _trouble(row)[0]) for row in rows}
 
     def by_source(self, source: str, kb_name: str = bases.DEFAULT) -> Document:
         """Find a document by its path, its URL or the caller's own id."""
@@ -276,8 +293,7 @@ def _text_of(
     return query.where(chunks.c.key.between(*keys.span(content_id))).order_by(chunks.c.key)
 
 
-def _document(row: AnyRow) -> Document:
-    survey = row.survey or {}
+def _trouble(row: AnyRow) -> tuple[Fault | None, list[Problem]]:
     problems = [Problem(**problem) for problem in row.problems]
     if row.status == "partial":
         problems += [Problem("OCR did not finish", number) for number in row.unread_pages]
@@ -285,6 +301,11 @@ def _document(row: AnyRow) -> Document:
     if row.status == "partial" and problems:
         cause = f" {error.message}" if error else ""
         error = Fault(error.code if error else "partial", _unread(problems) + cause)
+    return error, problems
+
+
+def _document(row: AnyRow) -> Document:
+    survey, (error, problems) = row.survey or {}, _trouble(row)
     kind = {name: survey.get(name) for name in ("format", "media_type", "pages")}
     previous = row.content_id not in (None, row.latest_id)
     state = {"error": error, "problems": problems, "serving_previous": previous}

@@ -39,5 +39,12 @@ _IN_WORK = (
 )
 
 
-def in_work(db: Database, document_ids: set[str]) -> list[InWork]:
-    return [InWork(*row) for row in db.execute(_IN_WORK) if row[0] in document_ids]
+def in_work(db: Database, document_ids: set[str], unsearchable: bool = False) -> list[InWork]:
+    query = _IN_WORK.where(~contents.c.searchable) if unsearchable else _IN_WORK
+    return [InWork(*row) for row in db.execute(query) if row[0] in document_ids]
+
+
+def parked(db: Database, document_ids: set[str]) -> dict[str, str]:
+    """By document, the outage that it waits for."""
+    rows = db.execute(_IN_WORK.where(jobs.c.parked_on.is_not(None)))
+    return {row.id: row.error_message for row in rows if row.id in document_ids}

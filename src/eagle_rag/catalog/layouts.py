@@ -1,26 +1,17 @@
-"""A chunk's layout: which of its blocks are headings, listings and tables, and their cells."""
+"""Put tables together from the pieces that chunks hold, and find a chunk's neighbours."""
 
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
 
 from eagle_rag import chunk_keys as keys
+from eagle_rag.catalog import packing
 from eagle_rag.db.schema import chunks
 from eagle_rag.db.sql import columns
-from eagle_rag.records import ChunkRow, Part, Passage, Table, TablePiece, TableRow
+from eagle_rag.records import ChunkRow, Table, TableRow
 
-
-class _Stored(NamedTuple):
-    parts: tuple[Part, ...]
-    tables: tuple[TablePiece, ...]
-    defines: tuple[str, ...] = ()  # format 0003 has none
-
-
-_Layout = TypeAdapter(_Stored, config={"defer_build": True})
 _ROWS = sa.select(*columns(chunks, ChunkRow))
 _SIDES = [
     _ROWS.where(chunks.c.key.between(sa.bindparam(low), sa.bindparam(high)))
@@ -28,27 +19,6 @@ _SIDES = [
     .limit(sa.bindparam("reach"))
     for low, high, order in (("first", "key", chunks.c.key.desc()), ("key", "last", chunks.c.key))
 ]
-
-
-def packed(passage: Passage) -> str | None:
-    """None for plain paragraphs, as most passages are."""
-    is_plain = all(part.role == "text" and part.gap is None for part in passage.parts)
-    if is_plain and not (passage.tables or passage.defines):
-        return None
-    layout = _Stored(passage.parts, passage.tables, passage.defines)
-    return _Layout.dump_json(layout, exclude_defaults=True).decode()
-
-
-def defined_names(row: ChunkRow) -> Sequence[str]:
-    return _Layout.validate_json(row.layout)[2] if row.lines and row.layout else ()
-
-
-def blocks(row: ChunkRow) -> Iterator[tuple[Part, str]]:
-    parts = _Layout.validate_json(row.layout)[0] if row.layout else ()
-    start = 0
-    for part in parts or [Part("text", len(row.text))]:
-        yield part, row.text[start : start + part.length]
-        start += part.length + 2
 
 
 @dataclass(slots=True)
@@ -64,7 +34,7 @@ def tables(rows: Iterable[ChunkRow], wanted: range) -> Iterator[Found]:
     """Join the pieces in a content's chunks. Each table keeps only its `wanted` rows."""
     found, kept, count = None, list[TableRow](), 0
     for row in rows:
-        for piece in _Layout.validate_json(row.layout)[1] if row.layout else ():
+        for piece in packing.pieces(row):
             if not (found and piece.continues):
                 if found:
                     yield found

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from eagle_rag.catalog import layouts
+from eagle_rag.catalog import packing
 from eagle_rag.records import ChunkRow
 
 # What Markdown would take for a heading, a fence, HTML, or a picture to fetch.
@@ -29,8 +29,8 @@ def render(rows: Iterable[ChunkRow], language: str) -> str:
 def under(rows: Sequence[ChunkRow], heading: str) -> list[ChunkRow]:
     """A small section shares its chunk, which then has another. Letter case decides a tie."""
     titles = [
-        [*row.section.split(" > "), *layouts.defined_names(row)]
-        + [text for part, text in layouts.blocks(row) if part.role == "heading"]
+        [*row.section.split(" > "), *packing.defined_names(row)]
+        + [text for part, text in packing.blocks(row) if part.role == "heading"]
         for row in rows
     ]
     pairs = list(zip(rows, titles, strict=True))
@@ -49,7 +49,7 @@ def _blocks(rows: Iterable[ChunkRow], language: str) -> list[_Block]:
     shown: set[str] = set()  # the headings of the open section and of the chunk before
     page = None
     for row in rows:
-        parts = list(layouts.blocks(row))
+        parts = list(packing.blocks(row))
         titles = {text for part, text in parts if part.role == "heading"}
         # An enclosed file's name is in no text, nor is a heading before the first page asked for.
         path = row.section.split(" > ")[: 0 if language else 1 if row.lines else None]

@@ -5,7 +5,7 @@ removes that record. What is still recorded can be revoked and deleted at any ti
 is alive then fails to commit, and writes its bytes again.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import IO, Self
 
@@ -15,7 +15,7 @@ from eagle_rag.db import Condition, Database, Exclusive, after_commit
 from eagle_rag.db.schema import contents, uploads
 from eagle_rag.db.sql import among, now
 from eagle_rag.errors import Conflict, NotFound, Unavailable
-from eagle_rag.storage import Store, new_key
+from eagle_rag.storage import Store, new_keys
 from eagle_rag.tasks.state import Interrupted
 
 _REMOVED = "A compaction removed the files meanwhile. Try again."
@@ -46,7 +46,7 @@ class Upload:
 
     def reserve(self, count: int) -> list[str]:
         """New keys, to be written to the store."""
-        keys = [new_key() for _ in range(count)]
+        keys = new_keys(count)
         if keys:
             self._open.update(keys)
             with self._db.write() as conn:
@@ -54,9 +54,9 @@ class Upload:
                 conn.execute(insert, [{"blob": key} for key in keys])
         return keys
 
-    def put(self, data: IO[bytes], key: str) -> None:
+    def put(self, files: Mapping[str, IO[bytes]]) -> None:
         try:
-            self._store.put(data, key)
+            self._store.put(files)
         except NotFound:  # it was deleted while it was being written
             raise Revoked(_REMOVED) from None
 

@@ -176,7 +176,7 @@ chunks = sa.Table(
     _required("digest", Text, index=True),  # of what is embedded
     sa.Column("collection", Text),  # a specialised collection that also holds it
     sa.Column("lines", Json),  # the first and the last, in a source file
-    sa.Column("layout", Text),  # its headings, listings and cells; see catalog/layouts.py
+    sa.Column("layout", Text),  # its headings, listings and cells; see catalog/packing.py
 )
 
 # Keyed by what was embedded, so that a repeated or unedited passage is embedded once.

@@ -1,14 +1,17 @@
 """What an index must do. It proposes candidates: `retrieval` scores them, and SQL has the truth."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
-from typing import Protocol
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Protocol
 
 from eagle_rag.chunk_keys import CONTENT_SHIFT
+
+if TYPE_CHECKING:  # parsers' processes make entries, and most need no numpy
+    import numpy as np
+    from numpy.typing import NDArray
 
 LEVELS: Mapping[str, tuple[str, ...]] = {
     "chunk": ("words", "headings"),
@@ -40,6 +43,8 @@ class Within:
 
     def sift(self, found: Scores) -> list[tuple[int, float]]:
         """Those of the scores whose contents are in `only`."""
+        import numpy as np
+
         owners = np.fromiter(found, np.int64, len(found)) >> CONTENT_SHIFT
         return list(compress(found.items(), np.isin(owners, self.only or ()).tolist()))
 

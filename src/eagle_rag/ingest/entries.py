@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from itertools import groupby
 
 from eagle_rag import chunk_keys as keys
-from eagle_rag.catalog import layouts
+from eagle_rag.catalog import packing
 from eagle_rag.errors import BadFile
 from eagle_rag.index import Entry
 from eagle_rag.records import About, ChunkRow, Passage, under_heading
@@ -45,7 +45,7 @@ def rows(
         positions[page] += 1
         hashed = digest(under_heading(section, text).encode())
         what = (section, text, passage.kind, passage.boxes, hashed)
-        layout = layouts.packed(passage)
+        layout = packing.packed(passage)
         made.append(ChunkRow(key, passage.page, *what, lines=passage.lines, layout=layout))
     return sorted(made, key=lambda row: row.key), run + 1
 
@@ -71,7 +71,7 @@ def text_entries(chunks: Iterable[ChunkRow]) -> list[Entry]:
             own = indexed_terms(row.text, language) or terms(row.text, stop_words=True)
             own += initials(row.text)
             page += own
-            defined = [term for name in layouts.defined_names(row) for term in definitions(name)]
+            defined = [term for name in packing.defined_names(row) for term in definitions(name)]
             if not row.lines:
                 begun, headed = _begun(row, headed)
                 # Only in any letter case, so that a definition in code still leads.
@@ -90,7 +90,7 @@ def _begun(row: ChunkRow, headed: list[str]) -> tuple[list[str], list[str]]:
         return [*headed, *(clauses.numbered(row.text) if row.kind == "text" else ())], []
     begun: list[str] = []
     prose = []
-    for part, text in layouts.blocks(row):
+    for part, text in packing.blocks(row):
         if part.role == "heading":
             headed = headed + clauses.headed(text)
         else:

@@ -57,7 +57,7 @@ def run(originals: Originals, web: Web, work: Work, name: str) -> None:
         with path.open("rb") as file:
             sha256 = hashlib.file_digest(file, "sha256").hexdigest()
             file.seek(0)
-            upload.put(file, blob)
+            upload.put({blob: file})
         with work.commit() as conn:
             if twin := versions.twin_of(conn, lease, sha256):
                 ledger.finish(conn, [lease])

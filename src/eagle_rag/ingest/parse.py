@@ -11,12 +11,11 @@ from eagle_rag.tasks.work import Work
 def run(originals: Originals, indexer: Indexer, work: Work) -> None:
     base, known = bases.by_id(work.db, work.kb_id), contents.of_jobs(work.db, work.leases)
 
-    def read(lease: Lease) -> isolated.Parsed:
-        with originals.open(content := known[lease.content_id]) as file:
-            where = (content.survey, base.routing, lease.cursor or {})
-            return originals.sandbox.call(work.halt, isolated.read, file, *where)
+    def where(lease: Lease) -> tuple[object, ...]:
+        return known[lease.content_id].survey, base.routing, lease.cursor or {}
 
-    if not (slices := [(job, known[job.content_id], parsed) for job, parsed in work.each(read)]):
+    read = originals.each(work, known, isolated.read, where)
+    if not (slices := [(job, known[job.content_id], parsed) for job, parsed in read]):
         return
     # The index goes first: its entries show nothing until the database has their rows.
     first = {item.id: parsed.rows for _, item, parsed in slices if parsed.rows and not item.chunks}

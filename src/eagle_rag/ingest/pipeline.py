@@ -54,7 +54,7 @@ def install(executor: Executor, originals: Originals, indexer: Indexer, web: Web
         return bool(indexer.spaces.visual) and bases.by_id(conn, lease.kb_id).routing != "text"
 
     def after_parse(conn: Connection, leases: Sequence[Lease]) -> None:
-        scanned = [item.id for item in contents.of_jobs(conn, leases).values() if item.unread_pages]
+        scanned = contents.with_unread_pages(conn, [lease.content_id for lease in leases])
         earlier = versions.with_earlier_scans(conn, scanned) if scanned else {}
         ledger.advance(conn, [job for job in leases if job.content_id in earlier], KEEP_OCR)
         after_reading(conn, [job for job in leases if job.content_id not in earlier])

@@ -6,8 +6,6 @@ from eagle_rag import telemetry
 from eagle_rag.catalog import contents
 from eagle_rag.ingest import fetch, isolated
 from eagle_rag.ingest.originals import Originals
-from eagle_rag.records import Survey
-from eagle_rag.tasks.state import Lease
 from eagle_rag.tasks.work import Work
 
 
@@ -16,11 +14,7 @@ def run(originals: Originals, web: fetch.Web, work: Work) -> None:
     if not (first := known[work.leases[0].content_id]).blob:  # a URL, which is never in a batch
         return fetch.run(originals, web, work, first.name)
 
-    def survey(lease: Lease) -> tuple[Survey, str]:
-        with originals.open(known[lease.content_id]) as file:
-            return originals.sandbox.call(work.halt, isolated.survey, file)
-
-    if not (surveyed := work.each(survey)):
+    if not (surveyed := originals.each(work, known, isolated.survey)):
         return
     leases = [lease for lease, _ in surveyed]
     changes = {job.content_id: {"survey": asdict(it), "reader": by} for job, (it, by) in surveyed}

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
+from typing import IO
 
 from eagle_rag import disk
 from eagle_rag.access import readers
@@ -21,7 +22,7 @@ from eagle_rag.storage import Store
 from eagle_rag.tasks.ledger import Ledger
 from eagle_rag.validation import plain
 
-_BATCH_FILES, _BATCH_BYTES = 250, 8_000_000
+_BATCH_FILES, _BATCH_BYTES = 500, 8_000_000
 
 
 def checked(items: Iterable[Submission]) -> list[Submission]:
@@ -99,7 +100,7 @@ class Submitter:
     def _store_new(self, base: Base, arrivals: list[Arrival], upload: Upload) -> None:
         """Write the bytes that the knowledge base lacks, once for each content."""
         accept.match(self.ledger.db, self.access, base, arrivals)
-        new = []
+        new, written = [], {}
         for arrival in arrivals:
             arrival.blob = None
         firsts = {(a.sameness, a.twin and a.twin.id): a for a in reversed(arrivals) if a.sha256}
@@ -108,16 +109,17 @@ class Submitter:
             if version is None:
                 new.append(arrival)
             elif version.had_trouble and version.blob:  # perhaps its bytes were lost
-                _put(upload, arrival, version.blob)
+                written[version.blob] = arrival
         for arrival, key in zip(new, upload.reserve(len(new)), strict=True):
-            _put(upload, arrival, key)
-            arrival.blob = key
+            arrival.blob, written[key] = key, arrival
+        if written:
+            upload.put({key: _rewound(arrival) for key, arrival in written.items()})
 
 
-def _put(upload: Upload, arrival: Arrival, key: str) -> None:
+def _rewound(arrival: Arrival) -> IO[bytes]:
     assert arrival.data
     arrival.data.seek(0)
-    upload.put(arrival.data, key)
+    return arrival.data
 
 
 def _checked(item: Submission) -> Submission:

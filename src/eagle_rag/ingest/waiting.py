@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from eagle_rag.catalog import kinds
 from eagle_rag.catalog.documents import Documents
-from eagle_rag.catalog.in_work import InWork, in_work
+from eagle_rag.catalog.in_work import InWork, in_work, parked
 from eagle_rag.db import Database
 from eagle_rag.ingest.pipeline import EMBED, OCR, PARSE, ROUTE
 from eagle_rag.records import Fault, Receipt, Wait
@@ -36,19 +36,16 @@ def settled(
 ) -> list[Receipt]:
     """The receipts as they are once the documents reach `until`, or only parked jobs remain."""
     ids = {r.document_id for r in receipts if r.document_id and r.status != "ready"}
-    parked: dict[str, str] = {}
     for _ in waiting.polls(db) if until != "none" else ():
-        rows = in_work(db, ids)
-        parked = {row.id: row.error_message for row in rows if row.parked_on}
-        progress = _progress(rows)
+        progress = _progress(rows := in_work(db, ids, unsearchable=until == "searchable"))
         if report:
             report(progress)
-        awaited = (row for row in rows if until == "complete" or not row.searchable)
-        if all(row.parked_on for row in awaited) or (enough and enough(progress)):
+        if all(row.parked_on for row in rows) or (enough and enough(progress)):
             break
-    if until == "complete" and not parked and not enough:
+    outages = parked(db, ids) if until != "none" else {}
+    if until == "complete" and not outages and not enough:
         wait_for_cleanup(db)  # replaced versions leave the disk
-    current = {document.document_id: document for document in documents.several(list(ids))}
+    current = documents.outcomes(list(ids))
 
     def refreshed(receipt: Receipt) -> Receipt:
         if receipt.document_id not in ids:
@@ -58,7 +55,7 @@ def settled(
                 receipt,
                 status=found.status,
                 error=found.error,
-                waiting_for=parked.get(found.document_id),
+                waiting_for=outages.get(receipt.document_id),
                 # A URL turns out to be a duplicate only once it is fetched.
                 dedup_hit=receipt.dedup_hit or found.job_id != receipt.job_id,
             )

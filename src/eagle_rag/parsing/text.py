@@ -2,13 +2,17 @@
 
 import codecs
 import csv
+import hashlib
 import io
 import json
 import re
+import threading
 from collections import Counter
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
+
+from cachetools import LRUCache, cached
 
 from eagle_rag.parsing import tables
 from eagle_rag.parsing.blocks import TERMINAL_CODE, Block, Content, label
@@ -26,15 +30,20 @@ csv.field_size_limit(2**31 - 1)
 
 def decode(data: bytes) -> str | None:
     """Give the text of a file, with plain line ends; None if it is not text."""
-    import chardet
-
-    words = _TERMINAL_CODE.sub(b"", data)
-    encoding = chardet.detect(words, max_bytes=len(data) or 1, prefer_superset=True)["encoding"]
-    if encoding is None:
+    if (encoding := _encoding(data)) is None:
         return None
     return (
         data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n").lstrip("\ufeff")
     )
+
+
+# A small file is decoded to tell its format and again to read it, which is most of its cost.
+@cached(LRUCache(2000), key=lambda data: hashlib.sha256(data).digest(), lock=threading.Lock())
+def _encoding(data: bytes) -> str | None:
+    import chardet
+
+    words = _TERMINAL_CODE.sub(b"", data)
+    return chardet.detect(words, max_bytes=len(data) or 1, prefer_superset=True)["encoding"]
 
 
 def checked(

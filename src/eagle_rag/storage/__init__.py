@@ -7,7 +7,8 @@ import os
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -22,14 +23,18 @@ from eagle_rag.errors import NotFound, Unavailable
 from eagle_rag.storage.s3 import Bucket
 
 _WORTH_KEEPING = 1 << 20  # bytes; a smaller file is as quick to fetch again
+_AT_ONCE = 8  # uploads to S3
 _KEPT = 60  # seconds for which an unused download waits for its next slice
 _ORIGINALS, _ASIDE, _IDENTITY = "originals", "set-aside", "identity"
 
 
-def new_key() -> str:
-    """A key is never used again, so a late purge cannot touch a newer upload."""
-    name = uuid.uuid4().hex
-    return f"{_ORIGINALS}/{name[:2]}/{name}"
+def new_keys(count: int) -> list[str]:
+    """A key is never used again, so a late purge cannot touch a newer upload.
+
+    They share a folder, which then has to be flushed only once.
+    """
+    folder = uuid.uuid4().hex[:2]
+    return [f"{_ORIGINALS}/{folder}/{uuid.uuid4().hex}" for _ in range(count)]
 
 
 class Store:
@@ -54,10 +59,10 @@ class Store:
             self._local = LocalStore(self.folder)
         return self._local
 
-    def put(self, data: IO[bytes], key: str) -> None:
-        """Store bytes durably."""
+    def put(self, files: Mapping[str, IO[bytes]]) -> None:
+        """Store each key's bytes durably."""
         self.guard()
-        self._write(data, key)
+        self._write(files)
 
     def stream(self, key: str) -> Iterator[bytes]:
         with _translated():
@@ -131,21 +136,23 @@ class Store:
             return None
 
     def stamp(self, identity: str) -> None:
-        self._write(io.BytesIO(identity.encode()), _IDENTITY)
+        self._write({_IDENTITY: io.BytesIO(identity.encode())})
 
     def probe(self) -> None:
         self.guard()
         with _translated():
             obstore.put(self._store, "probe", b"writable")
 
-    def _write(self, data: IO[bytes], key: str) -> None:
+    def _write(self, files: Mapping[str, IO[bytes]]) -> None:
         with _translated():
             if self.folder:
-                disk.make_private_folder((self.folder / key).parent)
-                obstore.put(self._store, key, data)
-                _flush(self.folder / key)
+                for key, data in files.items():
+                    disk.make_private_folder((self.folder / key).parent)
+                    obstore.put(self._store, key, data)
+                _flush([self.folder / key for key in files])
             else:
-                self._bucket.put(key, data)
+                with ThreadPoolExecutor(_AT_ONCE, "upload") as pool:
+                    list(pool.map(self._bucket.put, files, files.values()))
 
     def _move(self, key: str, to: str) -> bool:
         self.guard()
@@ -222,12 +229,13 @@ class _Downloads:
                     return
 
 
-def _flush(path: Path) -> None:
+def _flush(paths: Sequence[Path]) -> None:
     """obstore renames a file into place, but leaves it in the system's cache."""
-    with path.open("r+b") as file:
-        os.fsync(file.fileno())
-    if os.name == "posix":
-        folder = os.open(path.parent, os.O_RDONLY)
+    for path in paths:
+        with path.open("r+b", buffering=0) as file:
+            os.fsync(file.fileno())
+    for parent in {path.parent for path in paths if os.name == "posix"}:
+        folder = os.open(parent, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:

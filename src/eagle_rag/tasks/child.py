@@ -1,5 +1,6 @@
 """The program that a sandbox's child runs: call what arrives on stdin, until stdin closes."""
 
+import gc
 import os
 import pickle
 import signal
@@ -17,14 +18,16 @@ def main() -> None:
     os.dup2(2, 1)  # what libraries print must not enter the replies
     if sys.platform != "win32":
         os.nice(10)  # searches come first
+    gc.set_threshold(50_000)  # most of what a parser makes lives until its call ends
     while True:
         try:
-            function, arguments, timeout = pickle.load(sys.stdin.buffer)
+            function, calls, timeout = pickle.load(sys.stdin.buffer)
         except EOFError:
             return
-        _alarm(int(timeout) + 10)
-        replies.write(pickle.dumps(_call(function, arguments)))
-        replies.flush()
+        for arguments in calls:
+            _alarm(int(timeout) + 10)
+            replies.write(pickle.dumps(_call(function, arguments)))
+            replies.flush()
         _alarm(0)
 
 
@@ -34,13 +37,13 @@ def _alarm(seconds: int) -> None:
         signal.alarm(seconds)
 
 
-def _call(function: Any, arguments: tuple[Any, ...]) -> tuple[bool, Any]:
+def _call(function: Any, arguments: tuple[Any, ...]) -> Any:
     try:
-        return True, function(*arguments)
+        return function(*arguments)
     except EagleError as error:
-        return False, error
+        return error
     except Exception as error:
-        return False, Crash(f"The parser raised {type(error).__name__}: {error}")
+        return Crash(f"The parser raised {type(error).__name__}: {error}")
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ from eagle_rag.tasks.state import (
     TaskState,
 )
 
-_BATCH_JOBS = 200
+_BATCH_JOBS = 500
 _IDLE = {"due_at": None, "lease_until": None, "parked_on": None}
 _FROM_THE_START = More()
 NO_ERROR: Mapping[str, Any] = {"error_code": None, "error_message": None}

@@ -11,19 +11,23 @@ import subprocess
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from eagle_rag import scratch
-from eagle_rag.errors import Crash
+from eagle_rag.errors import Crash, Fatal
 from eagle_rag.tasks.state import Interrupted
 
 T = TypeVar("T")
 _WATCH = 0.05
 _IDLE = 60  # seconds after which an unused child gives its memory back
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"], "1")
+
+
+class _Died(Exception):
+    """A child has ended, or must be ended."""
 
 
 class _Child:
@@ -39,7 +43,7 @@ class _Child:
             stderr=subprocess.DEVNULL,
             env=os.environ | _ONE_THREAD | paths,
         )
-        self.replies: queue.SimpleQueue[tuple[bool, Any] | None] = queue.SimpleQueue()
+        self.replies: queue.SimpleQueue[tuple[Any] | None] = queue.SimpleQueue()
         self.used_at = time.monotonic()
         threading.Thread(target=self._listen, daemon=True).start()
 
@@ -47,7 +51,7 @@ class _Child:
         assert self.process.stdout
         with self.process.stdout as pipe, suppress(Exception):
             while True:
-                self.replies.put(pickle.load(pipe))
+                self.replies.put((pickle.load(pipe),))
         self.replies.put(None)
 
     def send(self, request: object) -> None:
@@ -85,20 +89,39 @@ class Sandbox:
 
     def call(self, halt: threading.Event, function: Callable[..., T], *arguments: Any) -> T:
         """Return or raise what the function does. Raise Crash if its process fails."""
+        (outcome,) = self.each(halt, function, [arguments])
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    def each(
+        self, halt: threading.Event, function: Callable[..., T], calls: Sequence[Sequence[Any]]
+    ) -> list[T | Fatal | Crash]:
+        """Make the calls in turn, each under the limits. An outage or a stop ends them all."""
+        outcomes: list[Any] = []
         with self._slots:
-            child = self._take()
-            try:
-                child.send((function, arguments, self._timeout))
-                returned, value = self._await(child, halt)
-            except BaseException:
-                child.kill()
-                raise
-            child.used_at = time.monotonic()
+            while len(outcomes) < len(calls):
+                child = self._take()
+                try:
+                    child.send((function, calls[len(outcomes) :], self._timeout))
+                    while len(outcomes) < len(calls):
+                        outcomes.append(last := self._await(child, halt))
+                        if isinstance(last, Exception) and not isinstance(last, Fatal | Crash):
+                            raise last
+                except _Died as death:
+                    outcomes.append(Crash(str(death)))
+                    child.kill()
+                finally:
+                    self._put_back(child, len(outcomes) == len(calls))
+        return outcomes
+
+    def _put_back(self, child: _Child, is_done: bool) -> None:
+        child.used_at = time.monotonic()
+        if is_done and child.process.returncode is None:
             with self._lock:
                 self._idle.append(child)
-        if not returned:
-            raise value
-        return value  # type: ignore[no-any-return]
+        else:
+            child.kill()
 
     def trim(self, idle: float = _IDLE) -> None:
         """End the children that have had no work for `idle` seconds."""
@@ -116,17 +139,16 @@ class Sandbox:
                 child.kill()
         return _Child(self._home)
 
-    def _await(self, child: _Child, halt: threading.Event) -> tuple[bool, Any]:
+    def _await(self, child: _Child, halt: threading.Event) -> Any:
         deadline = time.monotonic() + self._timeout
-        while True:
+        while not halt.is_set():
             with suppress(queue.Empty):
                 if reply := child.replies.get(timeout=_WATCH):
-                    return reply
+                    return reply[0]
                 child.kill()
-                raise Crash(f"The parser crashed (exit status {child.process.returncode}).")
-            if halt.is_set():
-                raise Interrupted
+                raise _Died(f"The parser crashed (exit status {child.process.returncode}).")
             if time.monotonic() > deadline:
-                raise Crash(f"The parser ran for over {self._timeout:g} s (parsing.timeout).")
+                raise _Died(f"The parser ran for over {self._timeout:g} s (parsing.timeout).")
             if child.megabytes() > self._memory_mb:
-                raise Crash(f"The parser needed over {self._memory_mb} MB (parsing.memory_mb).")
+                raise _Died(f"The parser needed over {self._memory_mb} MB (parsing.memory_mb).")
+        raise Interrupted

@@ -15,12 +15,13 @@ def polls(db: Database, patience: float = math.inf) -> Iterator[None]:
     """Yield each time that the caller should look again, for up to `patience` seconds."""
     pause, probed, deadline = 0.01, time.monotonic(), time.monotonic() + patience
     while (began := time.monotonic()) < deadline:
+        cpu = time.thread_time()
         yield
         if began - probed > 1:  # on a full disk no job can run, nor even be parked
             probed = began
             db.probe()
         pause = min(pause * 1.3, 0.1)
-        time.sleep(max(pause, min(1, 20 * (time.monotonic() - began))))  # leave the CPU to the work
+        time.sleep(max(pause, min(1, 20 * (time.thread_time() - cpu))))  # leave the CPU to the work
 
 
 def wait_for(db: Database, which: Condition, patience: float = math.inf) -> None:

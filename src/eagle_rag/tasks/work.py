@@ -5,17 +5,16 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
-from typing import TypeVar, cast
+from typing import cast
 
 from eagle_rag import telemetry
 from eagle_rag.db import Connection, Database, Exclusive
-from eagle_rag.errors import Crash, EagleError, Fatal, Unavailable
+from eagle_rag.errors import EagleError, Unavailable
 from eagle_rag.tasks import failure
 from eagle_rag.tasks.ledger import Ledger
 from eagle_rag.tasks.state import Interrupted, Lease, LeaseLost, More, Step
 from eagle_rag.telemetry import log
 
-T = TypeVar("T")
 Transition = Callable[[Connection, Sequence[Lease]], None]
 """Sends jobs that have completed a step to the next one, or ends them."""
 
@@ -55,17 +54,6 @@ class Work:
         self.checked.set()
         if self.halt.is_set():
             raise Interrupted
-
-    def each(self, action: Callable[[Lease], T]) -> list[tuple[Lease, T]]:
-        """Apply `action` to each job. A bad file or a crash costs only its own job."""
-        results = []
-        for lease in self.leases:
-            self.check()
-            try:
-                results.append((lease, action(lease)))
-            except (Fatal, Crash) as error:
-                self.fail(lease, error)
-        return results
 
 
 class Executor:

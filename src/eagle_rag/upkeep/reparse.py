@@ -17,7 +17,7 @@ def parse_again(store: Store, work: Work, old: Content, idle: bool = False) -> b
             # A copy, as the purge of the old version takes its original along.
             (blob,) = upload.reserve(1)
             with store.local(old.blob) as path, path.open("rb") as file:
-                upload.put(file, blob)
+                upload.put({blob: file})
         except NotFound:
             return False
         with work.commit() as conn:

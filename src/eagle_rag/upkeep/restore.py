@@ -92,7 +92,7 @@ def _store_originals(
         report("Copying originals", done, len(ids))
         reader.extract(archive.original(content_id), spool)
         with spool.open("rb") as data:
-            upload.put(data, blobs[content_id])
+            upload.put({blobs[content_id]: data})
     return blobs
 
 

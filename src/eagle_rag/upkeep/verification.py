@@ -156,7 +156,7 @@ class Verification:
                     with path.open("rb") as file:
                         if hashlib.file_digest(file, "sha256").hexdigest() == content.sha256:
                             file.seek(0)
-                            self.store.put(file, content.blob)
+                            self.store.put({content.blob: file})
                             return self._is_intact(content)
         return False
 
