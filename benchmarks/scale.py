@@ -74,6 +74,11 @@ def command(folder, *words):
 
 def latencies(rag):
     one = [rag.documents.list(limit=1).items[0].document_id]
+
+    def changed():
+        rag.documents.update(one[0], metadata={"note": prose(1)})
+        return Scope(tags=["half 0"])
+
     scopes = {
         "no scope": Scope,
         "one document": lambda: Scope(document_ids=one),
@@ -81,13 +86,14 @@ def latencies(rag):
         "half of them": lambda: Scope(tags=["half 0"]),
         "a thousand, in a new scope": lambda: Scope(tags=["group 0", prose(2)]),
         "half, in a new scope": lambda: Scope(tags=["half 0", prose(2)]),
+        "half, after a change": changed,
     }
     figures = {}
-    for name, scope in scopes.items():
+    for name, make in scopes.items():
         seconds = []
         for _ in range(105):
-            query, began = prose(7), time.perf_counter()
-            results = rag.search(query, scope=scope())
+            query, scope, began = prose(7), make(), time.perf_counter()
+            results = rag.search(query, scope=scope)
             seconds.append(time.perf_counter() - began)
             assert results.hits and not results.degraded
         cuts = statistics.quantiles(seconds[5:], n=20)

@@ -59,16 +59,24 @@ def store(conn: sa.Connection, changed: Sequence[Mapping[str, Any]]) -> None:
         conn.execute(facets.insert(), rows)
 
 
-def conditions(scope: Scope, of_a_few: bool = False) -> list[Condition]:
+def conditions(scope: Scope, of_a_few: bool = False, joined: bool = False) -> list[Condition]:
     """Tests on `documents` for all of a scope but its knowledge bases.
 
     `of_a_few` suits a query that has few documents to test, and so need not list all that pass.
+    `joined` is quicker for many, but gives only those that serve, and may repeat one.
     """
 
     def has(key: str, test: Condition) -> Condition:
-        passing = sa.select(facets.c.document_id).where(facets.c.key == key, test)
+        nonlocal joined
+        if joined:
+            joined = False  # a second would multiply the rows
+            # For the test of `content_id`, SQLite takes the index that spares it the rows.
+            serves = (facets.c.document_id == documents.c.id) & (documents.c.content_id > 0)
+            return serves & (facets.c.key == key) & test
+        passing = sa.select(facets.c.document_id).where(facets.c.key == key, test).correlate(None)
         if of_a_few:
-            return passing.where(facets.c.document_id == documents.c.id).exists()
+            own = passing.where(facets.c.document_id == documents.c.id)
+            return own.correlate(documents).exists()
         return documents.c.id.in_(passing)
 
     found = []

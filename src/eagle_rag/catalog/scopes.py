@@ -137,18 +137,19 @@ def _resolve(
     given = {"kb_ids": (kb_ids := [base.id for base in found])}
 
     def serving(*which: Condition) -> NDArray[np.int64]:
-        return np.fromstring(conn.scalar(_SERVING.where(*which), given) or "", np.int64, sep=" ")
+        text = conn.scalar(_SERVING.where(*which), given) or ""
+        ids = np.sort(np.fromstring(text, np.int64, sep=" "))
+        return ids[np.diff(ids, prepend=0) > 0]  # `unique` takes five times as long
 
     if not conditions:
         within = Within(kb_ids, without=conn.scalars(_HIDDEN, given).all())
     elif before and (changed := _changed(conn, before.bases, found)) is not None:
         kept = np.asarray(before.within.only)
         again = serving(among(documents.c.content_id, changed), *conditions)
-        within = _only(kb_ids, np.concatenate([kept[~np.isin(kept, changed)], np.unique(again)]))
+        within = _only(kb_ids, np.concatenate([kept[~np.isin(kept, changed)], again]))
     else:
         rights = [readers.readable(reader, leads=not filters)] if reader else []
-        ids = serving(*facets.conditions(scope), *rights)
-        within = _only(kb_ids, np.unique(ids))
+        within = _only(kb_ids, serving(*facets.conditions(scope, joined=True), *rights))
     counts: dict[str, int] = dict(conn.execute(_narrowed(_UNFINISHED, conditions), given).all())
     pending = counts.get("queued", 0) + counts.get("searchable", 0)
     return Resolved(found, within, filters, pending, bool(counts))

@@ -116,6 +116,7 @@ documents = sa.Table(
     sa.Index(None, "kb_id", "source"),  # not unique: a refusal would tell of a hidden document
     sa.Index(None, "kb_id", "updated_at"),
     sa.Index(None, "audience", "kb_id", "content_id"),
+    sa.Index(None, "id", "content_id", "kb_id"),  # lists a wide scope without reading its rows
 )
 
 # The folders, buckets, sites and so on that were synced. See catalog/sources.py for the columns.
@@ -160,7 +161,7 @@ facets = sa.Table(
     sa.Column("key", Text, primary_key=True),  # the empty key holds the tags
     sa.Column("text", Text, primary_key=True),
     sa.Column("number", sa.Double),
-    sa.Index(None, "key", "text"),
+    sa.Index(None, "key", "text", "document_id"),
     _partial_index("ix_facets_number", "key", "number", where="number IS NOT NULL"),
 )
 
