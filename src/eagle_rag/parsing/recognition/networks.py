@@ -16,8 +16,8 @@ import cv2
 import numpy as np
 import onnxruntime
 
-from eagle_rag.parsing.recognition.integers import quantized
-from eagle_rag.parsing.recognition.trimming import trimmed
+from eagle_rag.parsing.recognition import integers, trimming
+from eagle_rag.parsing.recognition.editing import Network, open_session
 
 Pixels = np.ndarray[Any, np.dtype[Any]]
 
@@ -56,15 +56,13 @@ _Letters = list[_Letter]
 
 @cache
 def _network(job: str) -> onnxruntime.InferenceSession:
-    onnxruntime.disable_telemetry_events()  # some Windows builds ignore ORT_DISABLE_TELEMETRY
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.enable_mem_pattern = False  # it keeps a plan for each width of line
-    options.add_session_config_entry("optimization.enable_gelu_approximation", "1")
-    options.log_severity_level = 3
     model = files("rapidocr") / "models" / f"PP-OCRv6_{job}_small.onnx"
-    network = trimmed(model.read_bytes()) if job == "rec" else model.read_bytes()
-    return onnxruntime.InferenceSession(quantized(network), options, ["CPUExecutionProvider"])
+    network = Network(model.read_bytes())
+    if job == "rec":
+        trimming.trim(network)
+        integers.quantize_stem(network)
+    integers.quantize_products(network)
+    return open_session(network.written(network.nodes))
 
 
 @cache

@@ -1,20 +1,18 @@
 """Change the reading network so that it takes lines of any height, and does no needless work."""
 
-import onnx
-from onnx import helper
+from eagle_rag.parsing.recognition.editing import Network
 
 
-def trimmed(network: bytes) -> bytes:
+def trim(network: Network) -> None:
     """It then gives logits: the chances of all 18,000 characters are wanted for few columns."""
-    model = onnx.load_from_string(network)
-    graph = model.graph
-    graph.input[0].type.tensor_type.shape.dim[2].dim_param = "height"
-    graph.ClearField("value_info")
-    at, pool = next((at, n) for at, n in enumerate(graph.node) if n.op_type == "AveragePool")
-    mean = helper.make_node("ReduceMean", pool.input, ["row"], axes=[2])  # of any number of rows
-    pairs = {"kernel_shape": [1, 2], "strides": [1, 2]}
-    pool.CopyFrom(helper.make_node("AveragePool", ["row"], pool.output, **pairs))  # type: ignore[arg-type]
-    graph.node.insert(at, mean)
-    last = [node for node in graph.node if node.op_type == "Softmax"][-1]
-    last.CopyFrom(helper.make_node("Identity", last.input, last.output))
-    return bytes(model.SerializeToString())
+    network.graph.input[0].type.tensor_type.shape.dim[2].dim_param = "height"
+    nodes = network.take_nodes()
+    last = [node for node in nodes if node.op_type == "Softmax"][-1]
+    for node in nodes:
+        if node.op_type == "AveragePool":
+            row = network.add("ReduceMean", node.input[0], axes=[2])  # of any number of rows
+            network.add("AveragePool", row, to=node.output[0], kernel_shape=[1, 2], strides=[1, 2])
+        elif node is last:
+            network.add("Identity", node.input[0], to=node.output[0])
+        else:
+            network.nodes.append(node)
