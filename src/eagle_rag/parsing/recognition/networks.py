@@ -129,10 +129,18 @@ def _heat(image: Pixels) -> Pixels:
 
 
 def _band_heat(band: Pixels) -> Pixels:
-    if (band == band[0, 0]).all():  # of one colour, which takes next to no room in a file
-        return np.zeros(band.shape[:2], np.float32)
-    heat: Pixels = _run("det", band)[0]
+    """What is of one colour is left out: most of a page whose typed text was not drawn."""
+    heat = np.zeros(band.shape[:2], np.float32)
+    left, top, wide, high = cv2.boundingRect((band != band[0, 0]).any(axis=2).astype(np.uint8))
+    if wide:
+        drawn = _around(top, high), _around(left, wide)
+        heat[drawn] = _run("det", band[drawn])[0]
     return heat
+
+
+def _around(start: int, length: int) -> slice:
+    """With a margin, in the network's steps of 32 pixels."""
+    return slice(max((start - 16) // 32, 0) * 32, math.ceil((start + length + 16) / 32) * 32)
 
 
 class LineReader:
