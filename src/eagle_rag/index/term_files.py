@@ -41,7 +41,7 @@ class _View:
 
 class TermFiles:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._commit = folder, folder / "meta.json"
         self._writer: tantivy.IndexWriter | None = None
         self._view: _View | None = None
 
@@ -96,7 +96,7 @@ class TermFiles:
     def view(self) -> _View | None:
         """The latest commit, opened again only when another has been made."""
         try:
-            status = (self._folder / "meta.json").stat()
+            status = self._commit.stat()
         except FileNotFoundError:
             return None
         view, stamp = self._view, (status.st_ino, status.st_mtime_ns)
