@@ -179,7 +179,7 @@ def submit(servers: Servers, documents: int = 100_000, batch: int = 2500) -> Fig
         for start in range(0, documents, batch):
             items = [from_text(f"Note {n}.", f"{n}.txt") for n in range(start, start + batch)]
             began = time.perf_counter()
-            rag.submit(items)
+            rag.submit(items, tags=["note"], metadata={"batch": start})
             seconds.append(round(time.perf_counter() - began, 2))
     first, last = (statistics.mean(some) for some in (seconds[:4], seconds[-4:]))
     return {"seconds_by_batch": seconds, "last_over_first": round(last / first, 2)}
@@ -204,14 +204,13 @@ def locks(servers: Servers, writers: int = 4, notes: int = 20, delay: float = 0.
         deployment(servers, embedding=scripted(encoder), celery={}, cores=writers) as (rag, _),
         ThreadPoolExecutor(writers) as pool,
     ):
-        rag.ingest_text("This makes the tables.")
+        rounds = {n: [f"base {at % n} of {n}" for at in range(writers)] for n in (writers, 1)}
+        for name in {name for names in rounds.values() for name in names}:
+            rag.ingest_text("This makes the knowledge base.", kb_name=name)
         with beside(rag).db.write() as conn:
             conn.exec_driver_sql(slow)
-        for bases in (writers, 1):
-            names, began = (
-                [f"base {n % bases} of {bases}" for n in range(writers)],
-                time.monotonic(),
-            )
+        for bases, names in rounds.items():
+            began = time.monotonic()
             list(pool.map(write, range(writers), names))
             seconds[bases] = round(time.monotonic() - began, 1)
     return {"seconds_by_bases": seconds, "ratio": round(seconds[1] / seconds[writers], 2)}

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 from eagle_rag.records import Hit, Name, Results
 from eagle_rag.terms import STOP_WORDS, folded, is_unspaced, periods, terms, words
@@ -111,7 +112,7 @@ def understand(question: str, results: Results, thread: str = "") -> Asked:
         topic,
         own,
         long_forms,
-        frozenset(periods.years(question)),
+        periods.years(question),
         subjects,
         [name for name in results.names if not name.document_ids],
         language,
@@ -148,6 +149,7 @@ def _without_chatter(question: str, results: Results, language: str) -> str:
     return " ".join(kept)
 
 
+@lru_cache(1024)  # as for `periods.years`
 def _terms(text: str, language: str) -> frozenset[str]:
     """A lone Chinese character matches by chance, so only pairs count."""
     return frozenset(t for t in terms(text, language) if t[1:] or not is_unspaced(t))

@@ -118,7 +118,10 @@ def _has_format(formats: Sequence[str]) -> Condition:
     own = contents.alias()
     shown = own.c.id == sa.func.coalesce(documents.c.content_id, documents.c.latest_id)
     found = sa.exists().where(shown, among(own.c.survey["format"].as_string(), wanted))
-    return sa.or_(found, *(documents.c.name.iendswith(f".{x}", autoescape=True) for x in wanted))
+    # `upper` knows only ASCII, which is enough here, and on SQLite our `lower` is far slower.
+    endings = (f".{each}".encode(errors="replace").upper().decode() for each in wanted)
+    name = sa.func.upper(documents.c.name, type_=sa.Text)
+    return sa.or_(*(name.endswith(ending, autoescape=True) for ending in endings), found)
 
 
 def _pairs(document: Mapping[str, Any]) -> Iterator[tuple[str, str]]:

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from eagle_rag.catalog import packing
 from eagle_rag.records import ChunkRow
 
-# What Markdown would take for a heading, a fence, HTML, or a picture to fetch.
-_MARKUP = re.compile(
-    r"(?m)^ {0,3}(?=#{1,6}(?:\s|$)|```|~~~|[=-]+ *$)|(?=<[A-Za-z/!?])|(?<=!)(?=\[)"
-)
+# What Markdown would take for a heading, a fence or HTML. A picture, which it would fetch, is "![".
+_MARKUP = re.compile(r"(?m)^ {0,3}(?=#{1,6}(?:\s|$)|```|~~~|[=-]+ *$)")
+_TAG = re.compile("<(?=[A-Za-z/!?])")
 _HEADER = re.compile(r"\A\|.*\n\|(?:---\|)+(?:\n|\Z)")
 
 
@@ -90,7 +89,7 @@ def _written(block: _Block, language: str) -> str:
     if block.role == "code":
         fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`{3,}", text))])
         return f"{fence}{language}\n{text.removesuffix(chr(10))}\n{fence}"
-    text = _MARKUP.sub(r"\g<0>\\", text)
+    text = _TAG.sub(r"\\<", _MARKUP.sub(r"\g<0>\\", text)).replace("![", "!\\[")
     if block.role == "table" and not _HEADER.match(text):  # Markdown has no table without one
         width = len(re.findall(r"(?<!\\)\|", text.partition("\n")[0])) - 1
         return f"|{' |' * width}\n|{'---|' * width}\n{text}"

@@ -99,7 +99,7 @@ class Namer:
         distinct = [group for at, group in enumerate(groups) if group not in groups[:at]]
         return Naming(rest, distinct, [*names, *self._others(query, taken)])
 
-    def _is_theirs(self, span: _Span, chosen: Sequence[Subject], years: set[int]) -> bool:
+    def _is_theirs(self, span: _Span, chosen: Sequence[Subject], years: frozenset[int]) -> bool:
         """Whether the library uses the name mostly in these documents. "RNA" is everyone's."""
         spelt = (name for name in chosen[0].about.names if span.spelling in spellings(name))
         name, theirs = next(spelt, span.text), {item.content_id for item in chosen}
@@ -236,7 +236,7 @@ def _means(span: _Span, item: Subject) -> bool:
     return " " not in span.text or span.text.istitle()
 
 
-def _latest(years: set[int]) -> list[int]:
+def _latest(years: frozenset[int]) -> list[int]:
     """The last year of each period that is asked about."""
     latest: list[int] = []
     for year in sorted(years, reverse=True):
@@ -245,7 +245,7 @@ def _latest(years: set[int]) -> list[int]:
     return latest[:2]
 
 
-def _by_period(chosen: Sequence[Subject], years: set[int]) -> Iterator[dict[int, float]]:
+def _by_period(chosen: Sequence[Subject], years: frozenset[int]) -> Iterator[dict[int, float]]:
     latest = _latest(years)
 
     def fit(period: int | None, year: int) -> float:

@@ -13,15 +13,16 @@ from eagle_rag.db.sql import now
 
 def polls(db: Database, patience: float = math.inf) -> Iterator[None]:
     """Yield each time that the caller should look again, for up to `patience` seconds."""
-    pause, probed, deadline = 0.01, time.monotonic(), time.monotonic() + patience
-    while (began := time.monotonic()) < deadline:
+    began = probed = time.monotonic()
+    while (moment := time.monotonic()) < began + patience:
         cpu = time.thread_time()
         yield
-        if began - probed > 1:  # on a full disk no job can run, nor even be parked
-            probed = began
+        if moment - probed > 1:  # on a full disk no job can run, nor even be parked
+            probed = moment
             db.probe()
-        pause = min(pause * 1.3, 0.1)
-        time.sleep(max(pause, min(1, 20 * (time.thread_time() - cpu))))  # leave the CPU to the work
+        # Adds about a tenth to a wait at most, and leaves the CPU to the work.
+        pause = min(max((moment - began) / 10, 0.005), 0.1)
+        time.sleep(max(pause, min(1, 10 * (time.thread_time() - cpu))))
 
 
 def wait_for(db: Database, which: Condition, patience: float = math.inf) -> None:

@@ -1,6 +1,7 @@
 """The years that a text names, however it writes them."""
 
 import re
+from functools import lru_cache
 
 _YEAR = re.compile(
     r"(?i)(?:\b(?:[FC]Y ?|F|fiscal )|['’])(\d\d)\b"
@@ -13,6 +14,7 @@ PERIOD = re.compile(
 )
 
 
-def years(text: str) -> set[int]:
+@lru_cache(1024)  # each row of a table asks about its columns
+def years(text: str) -> frozenset[int]:
     found = _YEAR.findall(text)
-    return {int(long or dated or f"20{short}") for short, long, dated in found}
+    return frozenset(int(long or dated or f"20{short}") for short, long, dated in found)
