@@ -137,6 +137,15 @@ class Database:
         with self.read() as conn:
             return conn.exec_driver_sql("PRAGMA quick_check(1)").scalar() == "ok"
 
+    def analyse_if_new(self) -> None:
+        """Until autovacuum has seen a table, PostgreSQL scans it for any long list of keys."""
+        if not self.embedded:
+            from eagle_rag.db import postgres
+
+            with self.read() as conn:
+                if conn.scalar(postgres.IS_NEW):
+                    conn.execute(postgres.ANALYSE)
+
     def evict_frozen(self) -> None:
         """End the sessions that have stopped in mid-statement while others wait for their locks."""
         if not self.embedded:

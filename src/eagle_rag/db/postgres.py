@@ -17,6 +17,8 @@ EVICT_FROZEN = sa.text(
       AND (backend_xid IS NOT NULL OR pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory'))
     """
 )
+IS_NEW = sa.text("SELECT reltuples < 2000 FROM pg_class WHERE oid = 'documents'::regclass")
+ANALYSE = sa.text("ANALYZE (SKIP_LOCKED) documents, facets, contents, task_audit")
 
 
 class _Connection(psycopg.Connection[Any]):

@@ -23,6 +23,7 @@ from eagle_rag.tasks.ledger import Ledger
 from eagle_rag.validation import plain
 
 _BATCH_FILES, _BATCH_BYTES = 500, 8_000_000
+_MANY = 100  # files in a batch, after which the tables may have outgrown their statistics
 
 
 def checked(items: Iterable[Submission]) -> list[Submission]:
@@ -44,8 +45,10 @@ class Submitter:
         for end, item in enumerate(items, 1):
             size += item.size or 0
             if end in (len(receipts) + _BATCH_FILES, len(items)) or size > _BATCH_BYTES:
-                receipts += self._submit_batch(base, items[len(receipts) : end])
+                receipts += self._submit_batch(base, items[(began := len(receipts)) : end])
                 size = 0
+                if end - began >= _MANY:
+                    self.ledger.db.analyse_if_new()
         return receipts
 
     def _submit_batch(self, base: Base, batch: Sequence[Submission]) -> list[Receipt]:
