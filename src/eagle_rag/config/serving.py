@@ -34,8 +34,9 @@ class Server(Section):
     search_processes: int | None = Field(
         None,
         ge=0,
-        description="Processes that share a crowd's searches. Unset: as many as `cores`, or none "
-        "where a reranker, a visual model or a sentence-transformers model runs locally.",
+        description="Processes that share a crowd's searches. Unset: as many as `cores` and a "
+        "quarter of the memory allow; none with plugins, or with another local model than the "
+        "default encoder.",
     )
     heartbeat: float = Field(5, gt=0, description="Seconds between heartbeats on an idle stream.")
 

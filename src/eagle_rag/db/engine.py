@@ -47,6 +47,7 @@ class Database:
         self._patience, self._timeout = patience, timeout
         # Raises if this database must not be used. It is given a copy that has no guard.
         self.guard: Callable[[Database], None] | None = None
+        self.connections = 20  # the most to PostgreSQL; set it before the first use
         self._engine: sa.Engine | None = None
         self._inode: int | None = None
         self._pid, self._checked, self._allowed, self._full_until = 0, False, False, 0.0
@@ -234,7 +235,7 @@ class Database:
             from eagle_rag.db import postgres
         except ImportError:
             raise BadSetting("PostgreSQL needs the `cluster` extra of eagle-rag.") from None
-        return postgres.create_engine(self.url, self._patience, self._timeout)
+        return postgres.create_engine(self.url, self._patience, self._timeout, self.connections)
 
 
 Reader = Database | sa.Connection

@@ -6,6 +6,7 @@ import psycopg
 import sqlalchemy as sa
 
 _CONNECT_SECONDS, _PING_SECONDS = 3, 2
+_KEPT = 4  # idle connections
 
 # The server's own limit on idle transactions misses a client that froze while sending a statement.
 EVICT_FROZEN = sa.text(
@@ -38,13 +39,13 @@ class _Connection(psycopg.Connection[Any]):
             raise
 
 
-def create_engine(url: sa.URL, patience: float, timeout: float) -> sa.Engine:
+def create_engine(url: sa.URL, patience: float, timeout: float, connections: int) -> sa.Engine:
     usual = {"connect_timeout": _CONNECT_SECONDS, "application_name": "eagle-rag"}
     engine = sa.create_engine(
         url,
         connect_args={name: value for name, value in usual.items() if name not in url.query},
-        pool_size=4,
-        max_overflow=16,
+        pool_size=min(connections, _KEPT),
+        max_overflow=max(connections - _KEPT, 0),
         hide_parameters=True,
     )
 

@@ -17,7 +17,7 @@ from eagle_rag.monitoring import logs
 from eagle_rag.wiring import Wiring
 
 _IDLE = 300  # seconds after which it gives its memory back
-_THREADS = 128
+_THREADS, _CONNECTIONS = 128, 3
 
 
 def main() -> NoReturn:
@@ -45,6 +45,7 @@ def main() -> NoReturn:
         os._exit(0)
 
     wired, pool = Wiring(pickle.load(sys.stdin.buffer)), ThreadPoolExecutor(_THREADS)
+    wired.db.connections = _CONNECTIONS
     with logs.recording(wired.settings, echo=True), suppress(EOFError, OSError):
         with suppress(EagleError):  # searches will say so
             wired.retriever.spaces.encoders().probe()

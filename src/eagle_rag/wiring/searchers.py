@@ -14,16 +14,21 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from itertools import count
+from pathlib import Path
+
+import psutil
 
 from eagle_rag import telemetry
 from eagle_rag.access.rights import Access
 from eagle_rag.config import Settings
+from eagle_rag.config.models import TextEmbedding
 from eagle_rag.errors import EagleError
 from eagle_rag.records import Results, Scope
 from eagle_rag.retrieval.search import Query
 
 Reply = Results | EagleError | None  # None for a fault of the process's own
 _CROWD = 20  # searches in a row that began while another ran
+_BYTES_EACH = 300 << 20
 _BETWEEN_STARTS = 30  # seconds, for a process that cannot stay up
 _BEYOND_TIMEOUT = 60  # seconds after which a process is taken for frozen
 
@@ -76,11 +81,23 @@ class Searchers:
 def _how_many(settings: Settings) -> int:
     if settings.server.search_processes is not None:
         return settings.server.search_processes
-    # Each would load these models again, and their work runs on all cores as it is.
-    visual, rerank = settings.embedding.visual, settings.rerank
-    is_heavy = visual.provider in visual.local or rerank.provider in rerank.local
-    is_heavy |= settings.embedding.text.provider == "sentence-transformers"
-    return 0 if is_heavy or settings.cores == 1 else settings.cores
+    # Each would load these models again, and their work runs on all cores as it is. A plugin may
+    # have such models too, or state that it expects in one process.
+    text, *others = settings.embedding.text, settings.embedding.visual, settings.rerank
+    is_heavy = text.provider in text.local and text.model != TextEmbedding().model
+    if is_heavy or settings.plugins.enabled or any(it.provider in it.local for it in others):
+        return 0
+    wanted = min(settings.cores, _memory() // 4 // _BYTES_EACH)
+    return wanted if wanted > 1 else 0
+
+
+def _memory() -> int:
+    """A container sees the whole machine's, and is killed at its own limit."""
+    sizes = [psutil.virtual_memory().total]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):  # cgroups 2 and 1
+        with suppress(OSError, ValueError):
+            sizes.append(int(Path("/sys/fs/cgroup", name).read_text()))
+    return min(sizes)
 
 
 class _Child:

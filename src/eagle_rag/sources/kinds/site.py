@@ -14,10 +14,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import ClassVar
-from urllib.parse import unquote
 
 import httpx
 
+from eagle_rag.catalog.names import name_of_url
 from eagle_rag.errors import BadRequest, Conflict, Fatal, NotFound
 from eagle_rag.records import Fault
 from eagle_rag.sources.folder.sieve import LeftOut
@@ -194,14 +194,14 @@ class Site(Source):
         self._digests.add(digest)
         self._listed.add(item_id)
         return item._replace(
-            name=page.title or _name_of(url), modified=moment_of(_version_of(item.version)[1])
+            name=page.title or name_of_url(url), modified=moment_of(_version_of(item.version)[1])
         )
 
     def _read(
         self, visitor: Visitor, url: str, item_id: str, reply: Reply, file: Path
     ) -> tuple[Item, Outline]:
         headers, page = reply.headers, Outline()
-        name = download.file_name(_name_of(url), headers)
+        name = download.file_name(name_of_url(url), headers)
         if name.lower().endswith((".html", ".htm")):
             got = download.Download(url, visitor.is_private, headers.get("Content-Type", ""), name)
             self.context.pages.rendered(got, file, self.context.halt)
@@ -284,7 +284,3 @@ def _type_of(url: str) -> str | None:
 
 def _is_no_document(reply: Reply) -> bool:
     return str(reply.headers.get("Content-Type", "")).lower().startswith(_NO_DOCUMENTS)
-
-
-def _name_of(url: str) -> str:
-    return unquote(url.partition("?")[0].rstrip("/").rpartition("/")[2])[-200:].strip() or "page"
