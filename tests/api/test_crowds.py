@@ -2,6 +2,7 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import httpx
 import psutil
@@ -25,8 +26,16 @@ def server(command, scripted_encoder):
 
 
 def searchers(server):
-    family = server.process.children()
-    return [child for child in family if "eagle_rag.wiring.searcher" in child.cmdline()]
+    found = []
+    for child in server.process.children():
+        with suppress(psutil.NoSuchProcess):
+            found += [child] * ("eagle_rag.wiring.searcher" in child.cmdline())
+    return found
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
 
 
 def search(server, key, **fields):
@@ -66,6 +75,19 @@ def test_a_crowd_gets_what_a_lone_caller_does(server, home, eventually):
     after = crowd(server, asked[:1], searchers(server)[0].kill)
     assert all([hit["source"] for hit in reply["hits"]] == ["open"] for reply in after)
 
-    (left,) = searchers(server)
+    eventually(lambda: "died" in (home / "logs" / "eagle-rag.log").read_text())
+
+    left = searchers(server)
     server.process.kill()
-    eventually(lambda: not left.is_running() or left.status() == psutil.STATUS_ZOMBIE)
+    assert left
+    eventually(lambda: not any(map(is_alive, left)))
+
+
+def test_a_frozen_process_is_ended_and_its_searches_are_answered(server, home, eventually):
+    asked = [(server.admin, {})]
+    eventually(lambda: crowd(server, asked * 3) and sum(map(has_searched, searchers(server))) == 2)
+    frozen = searchers(server)[0]
+    frozen.suspend()
+    assert crowd(server, asked) == [search(server, server.admin)] * 20
+    eventually(lambda: "froze" in (home / "logs" / "eagle-rag.log").read_text())
+    assert not is_alive(frozen)

@@ -1,4 +1,5 @@
 import io
+import random
 
 import numpy as np
 import pytest
@@ -23,6 +24,20 @@ def test_a_scan_is_read_and_boxed_whichever_way_up(tmp_path, turn):
     (passage,) = read(path, ocr=True).passages
     assert (passage.text, passage.page) == (NOTICE, 1)
     assert np.allclose(passage.boxes, [ink_box(path)], atol=0.025)
+
+
+def test_print_in_any_colours_is_read(tmp_path):
+    """The first layers have fixed ranges, which no pair of colours may overrun."""
+    dice, font = random.Random(0), ImageFont.truetype("DejaVuSans.ttf", 28)
+    pairs = [("white", "black"), ("yellow", "blue"), ("#999", "#ccc"), ("red", "lime")]
+    for ink, paper in pairs:
+        picture, place = (
+            Image.new("RGB", (1600, 900), paper),
+            (dice.randrange(150), dice.randrange(850)),
+        )
+        ImageDraw.Draw(picture).text(place, NOTICE, ink, font)
+        picture.save(tmp_path / "a.png")
+        assert NOTICE in read(tmp_path / "a.png", ocr=True).text, (ink, paper)
 
 
 def test_chinese():

@@ -61,7 +61,8 @@ class TelemetryMiddleware:
                 if not status:  # otherwise the server cuts the connection, which the client sees
                     await reply(scope, receive, stamped)
             # The route's pattern, as a path or a query may hold what users typed.
-            route = getattr(scope.get("route"), "path", "other")
+            unnamed = "/mcp" if scope["path"] in ("/mcp", "/mcp/") else "other"
+            route = getattr(scope.get("route"), "path", unnamed)
             method = scope["method"] if scope["method"] in _METHODS else "OTHER"
             status, seconds = status or 499, time.perf_counter() - began
             self._site.metrics.requests.labels(method, route, status).observe(seconds)

@@ -15,6 +15,7 @@ from eagle_rag import telemetry
 from eagle_rag.errors import EagleError
 from eagle_rag.monitoring import logs
 from eagle_rag.wiring import Wiring
+from eagle_rag.wiring.searchers import HEARTBEAT
 
 _IDLE = 300  # seconds after which it gives its memory back
 _THREADS, _CONNECTIONS = 128, 3
@@ -38,10 +39,14 @@ def main() -> NoReturn:
         except Exception as error:
             send((number, error if isinstance(error, EagleError) else None))
 
-    def end_when_idle() -> None:
-        while used.wait(_IDLE):
-            used.clear()
-            time.sleep(1)
+    def beat_until_idle() -> None:
+        idle = 0
+        with suppress(OSError):
+            while idle < _IDLE:
+                used.clear()
+                send((0, None))
+                time.sleep(HEARTBEAT)
+                idle = 0 if used.is_set() else idle + HEARTBEAT
         os._exit(0)
 
     wired, pool = Wiring(pickle.load(sys.stdin.buffer)), ThreadPoolExecutor(_THREADS)
@@ -50,8 +55,7 @@ def main() -> NoReturn:
         with suppress(EagleError):  # searches will say so
             wired.retriever.spaces.encoders().probe()
         gc.freeze()
-        threading.Thread(target=end_when_idle, daemon=True).start()
-        send(True)
+        threading.Thread(target=beat_until_idle, daemon=True).start()
         while True:
             number, request = pickle.load(sys.stdin.buffer)
             used.set()

@@ -25,12 +25,14 @@ from eagle_rag.config.models import TextEmbedding
 from eagle_rag.errors import EagleError
 from eagle_rag.records import Results, Scope
 from eagle_rag.retrieval.search import Query
+from eagle_rag.telemetry import log
 
 Reply = Results | EagleError | None  # None for a fault of the process's own
+HEARTBEAT = 1  # seconds
 _CROWD = 20  # searches in a row that began while another ran
 _BYTES_EACH = 300 << 20
 _BETWEEN_STARTS = 30  # seconds, for a process that cannot stay up
-_BEYOND_TIMEOUT = 60  # seconds after which a process is taken for frozen
+_SILENCE = 5  # heartbeats that a process may miss before it is taken for frozen
 
 
 class Searchers:
@@ -44,8 +46,7 @@ class Searchers:
     def __call__(self, access: Access, query: Query, scope: Scope) -> Results:
         child = self._enter()
         try:
-            patience = self._settings.search.timeout + _BEYOND_TIMEOUT
-            reply = child and child.ask((telemetry.trace_context(), access, query, scope), patience)
+            reply = child and child.ask((telemetry.trace_context(), access, query, scope))
             if isinstance(reply, EagleError):
                 raise reply
             return reply or self._own(access, query, scope)
@@ -59,7 +60,7 @@ class Searchers:
         with self._lock:
             self._wanted = 0
         for child in self._children:
-            child.kill()
+            child.close()
 
     def _enter(self) -> "_Child | None":
         """The process with the least to do. None for a search that has the machine to itself."""
@@ -110,22 +111,24 @@ class _Child:
             env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
         )
         self._waiting: dict[int, Future[Reply]] = {}
-        self._numbers, self._sending = count(), threading.Lock()
+        self._numbers, self._sending = count(1), threading.Lock()
+        self._missed, self._is_closed = 0, False
         threading.Thread(target=self._listen, args=(settings,), daemon=True).start()
+        threading.Thread(target=self._watch, daemon=True).start()
 
-    def ask(self, request: object, patience: float) -> Reply:
+    def ask(self, request: object) -> Reply:
         number = next(self._numbers)
         reply = self._waiting[number] = Future()
         try:
             self._send((number, request))
-            return None if self.has_ended else reply.result(patience)
-        except (OSError, ValueError):  # its end has closed the pipe, or the time ran out
-            self.kill()
+            return None if self.has_ended else reply.result()
+        except (OSError, ValueError):  # its end has closed the pipe
             return None
         finally:
             del self._waiting[number]
 
-    def kill(self) -> None:
+    def close(self) -> None:
+        self._is_closed = True
         self._process.kill()
         self._process.wait()
 
@@ -135,19 +138,28 @@ class _Child:
             self._process.stdin.write(pickle.dumps(message))
             self._process.stdin.flush()
 
+    def _watch(self) -> None:
+        while self._missed <= _SILENCE and not self.has_ended:
+            time.sleep(HEARTBEAT)
+            self._missed += self.is_ready
+        self._process.kill()
+
     def _listen(self, settings: Settings) -> None:
         assert self._process.stdout
+        log.info("search process %d starts", self._process.pid)
         with suppress(Exception), self._process:  # which closes its pipes
             try:
                 self._send(settings)
-                self.is_ready = pickle.load(self._process.stdout)
                 while True:
                     number, reply = pickle.load(self._process.stdout)
+                    self.is_ready, self._missed = True, 0
                     if waiting := self._waiting.get(number):
                         waiting.set_result(reply)
             finally:
                 self.is_ready, self.has_ended = False, True
-                self._process.kill()
                 for waiting in list(self._waiting.values()):
                     if not waiting.done():
                         waiting.set_result(None)
+        if self._process.wait() and not self._is_closed:
+            how = "froze" if self._missed > _SILENCE else f"died ({self._process.returncode})"
+            log.warning("search process %d %s; others do its work", self._process.pid, how)
