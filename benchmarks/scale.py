@@ -77,13 +77,13 @@ def latencies(rag):
 
     def changed():
         rag.documents.update(one[0], metadata={"note": prose(1)})
-        return Scope(tags=["half 0"])
+        return Scope(tags=["half 0", "none"])
 
     scopes = {
         "no scope": Scope,
         "one document": lambda: Scope(document_ids=one),
         "a thousand documents": lambda: Scope(tags=["group 0"]),
-        "half of them": lambda: Scope(tags=["half 0"]),
+        "half of them": lambda: Scope(tags=["half 0", "none"]),
         "a thousand, in a new scope": lambda: Scope(tags=["group 0", prose(2)]),
         "half, in a new scope": lambda: Scope(tags=["half 0", prose(2)]),
         "half, after a change": changed,

@@ -31,7 +31,7 @@ _IN_BASES = among_given(contents.c.kb_id, "kb_ids")
 # One string, as making a row of each id takes half as long again as finding them.
 _SERVING = sa.select(
     sa.func.aggregate_strings(sa.cast(documents.c.content_id, sa.Text), " ")
-).where(among_given(documents.c.kb_id + 0, "kb_ids"))
+).where((documents.c.kb_id + 0).in_(sa.bindparam("kb_ids", expanding=True)))
 _CHANGED = (
     sa.select(contents.c.id)
     .where(contents.c.kb_id == sa.bindparam("kb_id"), contents.c.changed > sa.bindparam("version"))

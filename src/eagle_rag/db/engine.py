@@ -227,6 +227,7 @@ class Database:
                 self.url,
                 connect_args={"timeout": 60, "isolation_level": None},
                 max_overflow=-1,
+                pool_use_lifo=True,  # each connection has a cache of its own
                 hide_parameters=True,
             )
             sa.event.listen(engine, "connect", _set_up_sqlite)
