@@ -96,6 +96,7 @@ def test_an_answer_shows_its_steps_goes_on_elsewhere_and_stays_in_view(arrive, l
         user.follow("Ask")
         expect(answer).to_contain_text("Calculated")
     expect(answer).to_contain_text("Twice a year")
+    expect(answer).to_contain_text("Written by")  # it is drawn again when it ends
     text, box = answer.locator(".prose").bounding_box(), user.page.locator(".dock").bounding_box()
     assert 0 < text["y"] < text["y"] + text["height"] < box["y"]
 

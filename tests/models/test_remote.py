@@ -170,8 +170,8 @@ def test_the_sdks_own_variables_have_no_say(part, key, monkeypatch):
 def test_the_sdk_is_not_loaded_before_a_call():
     code = (
         "import sys; from eagle_rag import EagleRAG\n"
-        "EagleRAG(llm={'provider': 'deepseek'}, rerank={'provider': 'dashscope'}).close()\n"
-        "print(*sys.modules)"
+        "EagleRAG(llm={'provider': 'deepseek'}, rerank={'provider': 'dashscope'}).runner\n"
+        "print(*sys.modules)"  # the runner needs every part
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "eagle_rag.models.chat" in loaded and "openai" not in loaded
