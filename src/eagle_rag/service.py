@@ -227,7 +227,7 @@ class EagleRAG:
     def documents(self) -> Documents:
         from eagle_rag.catalog.documents import Documents
 
-        return Documents(self._wired.ledger, self._wired.store, self.access)
+        return Documents(self._wired.ledger, self._wired.store, self._wired.memo, self.access)
 
     @property
     def jobs(self) -> Jobs:
@@ -240,8 +240,8 @@ class EagleRAG:
         from eagle_rag.upkeep.knowledge_bases import KnowledgeBases
 
         wired, keyed = self._wired, self.access.namespace == self.settings.plugins.default_namespace
-        parts = (wired.ledger, wired.spaces.encoders, wired.workshop.rereading)
-        return KnowledgeBases(*parts, self.access, wired.workshop.follow, keyed)
+        parts = (wired.ledger, wired.spaces.encoders, wired.rereading)
+        return KnowledgeBases(*parts, self.access, wired.follow, keyed)
 
     @property
     def folders(self) -> Folders:
@@ -259,7 +259,7 @@ class EagleRAG:
             self.documents,
             self.access,
             self.runner.start,
-            wired.workshop.follow,
+            wired.follow,
         )
 
     def keep_schedules(self) -> None:
@@ -275,7 +275,7 @@ class EagleRAG:
         from eagle_rag.upkeep.operations import Upkeep
 
         wired = self._wired
-        return Upkeep(self.settings, wired.ledger, wired.store, self.access, wired.workshop.follow)
+        return Upkeep(self.settings, wired.ledger, wired.store, self.access, wired.follow)
 
     @property
     def labels(self) -> Labels:

@@ -55,6 +55,20 @@ def test_documents_and_jobs_can_be_followed(command, inbox):
     assert command.rows("search", "water") == []
 
 
+def test_a_misspelt_name_is_pointed_out(command):
+    wrong = {"EAGLE_RAG_DATABASE_URL": "postgresql://db/rag", "EAGLE_RAG_PROFILES": "quality"}
+    others = {"EAGLE_RAG_SERVICE_HOST": "eagle", "EAGLE_RAG_CELERY_LEASE": "9"}
+
+    said = command("jobs", "list", "--kb", "hrr", **wrong, **others, EAGLE_RAG_CELERY__LEASE="9")
+
+    assert said.stderr.splitlines()[:3] == [
+        "EAGLE_RAG_DATABASE_URL sets nothing. Did you mean EAGLE_RAG_DATABASE__URL?",
+        "EAGLE_RAG_PROFILES sets nothing. Did you mean EAGLE_RAG_PROFILE?",
+        "There is no knowledge base 'hrr'. `eagle-rag kb list` shows them.",
+    ]
+    assert "knowledge base" not in command("jobs", "list", "--kb", "default").stderr
+
+
 @pytest.mark.parametrize(
     ("arguments", "variables", "said"),
     [

@@ -187,3 +187,8 @@ def test_a_notebook_is_its_cells_and_what_they_printed(tmp_path):
         "Burn\n\nHow long?\n\nif oil:\n\n    burn()\n\nOutput:\nlit\n\n"
         "| Lamp | Hours |\n|---|---|\n| Storm | 9 |\n\nError: ValueError: no oil"
     )
+
+
+@pytest.mark.parametrize("cells", [["lit"], {"a": "lit"}, [{"source": "lit", "outputs": None}]])
+def test_a_misshapen_notebook_keeps_its_text(tmp_path, cells):
+    assert "lit" in read_text(tmp_path, "a.ipynb", json.dumps({"cells": cells})).text

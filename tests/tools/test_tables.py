@@ -6,8 +6,8 @@ import pytest
 import xlsxwriter
 
 from eagle_rag import Scope
-from eagle_rag.errors import BadRequest
-from eagle_rag.tools import tables
+from eagle_rag.errors import BadRequest, NotFound
+from eagle_rag.tools import sql_copy, tables
 from eagle_rag.tools.arithmetic import calculate
 
 
@@ -107,7 +107,7 @@ def test_totals_wherever_they_stand(query, rows, total):
     ],
 )
 def test_sql_cannot_write_attach_or_run_on(query, sql, monkeypatch, tmp_path):
-    monkeypatch.setattr(tables, "SECONDS", 0.3)
+    monkeypatch.setattr(sql_copy, "SECONDS", 0.3)
     with pytest.raises(BadRequest, match=r"query (failed|was stopped)"):
         query("Name,N\na,1\nb,2\n", sql)
     assert not (tmp_path / "other.db").exists()
@@ -133,3 +133,30 @@ def test_a_format_does_not_round_away_what_was_typed(rag, inbox):
     rag.ingest(inbox)
     found = tables.query_tables(rag.library(Scope()), "loans", "SELECT SUM(rate), SUM(fee) FROM t1")
     assert found["rows"] == [[6.3, 0.063]]
+
+
+def test_a_table_that_was_queried_follows_its_document(rag, query):
+    sql = "SELECT SUM(n) FROM t1"
+    assert query("Name,N\na,1\nb,2\n", sql)["rows"] == [[3]]
+    assert query("Name,N\na,5\nb,2\n", sql)["rows"] == [[7]]
+    sheet = rag.documents.by_source("sheet").document_id
+    assert "| a | 5 |" in rag.documents.markdown(sheet)
+
+    rag.documents.update(sheet, readers=["group:hr"])
+    insider, outsider = rag.view(groups=["hr"]), rag.view(groups=["sales"])
+    assert tables.query_tables(insider.library(Scope()), sheet, sql)["rows"] == [[7]]
+    with pytest.raises(NotFound):
+        tables.query_tables(outsider.library(Scope()), sheet, sql)
+    with pytest.raises(NotFound):
+        outsider.documents.markdown(sheet)
+
+    rag.delete(sheet)
+    with pytest.raises(NotFound):
+        tables.query_tables(rag.library(Scope()), sheet, sql)
+
+
+def test_a_very_wide_table_is_queried(query):
+    header = ",".join(f"Reading of the gauge at the quay number {n}" for n in range(900))
+    rows = "".join(f"{','.join([str(n)] * 900)}\n" for n in (3, 4))
+    sql = "SELECT SUM(reading_of_the_gauge_at_the_quay_number_899) FROM t1"
+    assert query(f"{header}\n{rows}", sql)["rows"] == [[7]]

@@ -1,9 +1,10 @@
 """Read, change and delete documents."""
 
 import hashlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import sqlalchemy as sa
 
@@ -13,6 +14,7 @@ from eagle_rag.access.readers import readable, visible
 from eagle_rag.access.rights import Access
 from eagle_rag.catalog import bases, editing, facets, layouts, markdown, names
 from eagle_rag.catalog.contents import described
+from eagle_rag.catalog.memo import Memo
 from eagle_rag.db.schema import chunks, contents, documents, knowledge_bases
 from eagle_rag.db.sql import AnyRow, AnySelect, among, columns, from_row
 from eagle_rag.errors import BadRequest, Conflict, NotFound
@@ -34,6 +36,8 @@ from eagle_rag.records import (
 from eagle_rag.storage import Store
 from eagle_rag.tasks.ledger import Ledger
 
+T = TypeVar("T", bound=Sized)
+Text = Callable[[], Iterator[ChunkRow]]  # reads a content's chunks, each time that it is called
 _SERVED = contents.alias("served")
 _OF_SERVED = ("sha256", "size", "survey", "chunks", "ocr_pages")
 _SELECT = (
@@ -56,6 +60,7 @@ class Original:
     content_id: int
     blob: str | None
     size: int
+    chunks: int
     survey: Survey | None
     searchable: bool
     unread_pages: int  # that wait for OCR
@@ -70,8 +75,9 @@ class Outcome(NamedTuple):
 
 
 class Documents:
-    def __init__(self, ledger: Ledger, store: Store, access: Access) -> None:
+    def __init__(self, ledger: Ledger, store: Store, memo: Memo, access: Access) -> None:
         self._ledger, self._db, self._store, self._access = ledger, ledger.db, store, access
+        self._memo = memo
 
     def list(
         self,
@@ -146,13 +152,18 @@ class Documents:
     ) -> str:
         """Its text as one piece of Markdown, which ends by naming what was not read."""
         original, document = self._readable(document_id, pages), self.get(document_id)
-        rows = [ChunkRow(*row) for row in self._db.execute(_text_of(original.content_id, pages))]
-        rows = markdown.under(rows, section) if section else rows
-        if section and not rows:
-            raise NotFound(f"There is no text under {section!r}. The outline shows the headings.")
-        self.opened(document_id, {"what": "text"})
         kind = original.survey.format if original.survey else ""
-        text = markdown.render(rows, kind if kind in languages.FORMATS else "")
+
+        def render(read: Text) -> str:
+            rows = markdown.under([*read()], section) if section else [*read()]
+            if section and not rows:
+                raise NotFound(
+                    f"There is no text under {section!r}. The outline shows the headings."
+                )
+            return markdown.render(rows, kind if kind in languages.FORMATS else "")
+
+        text = self._derived(original, pages, ("markdown", section), render)
+        self.opened(document_id, {"what": "text"})
         if document.status == "partial" and document.error:
             text += f"\n{markdown.comment(document.error.message)}\n"
         elif original.unread_pages:
@@ -191,9 +202,11 @@ class Documents:
 
     def stored(self, document_id: str, pages: tuple[int, int] | None = None) -> Iterator[ChunkRow]:
         """Its chunks with their layout, one at a time."""
-        query = _text_of(self._readable(document_id, pages).content_id, pages)
-        with self._db.read() as conn:
-            yield from (ChunkRow(*row) for row in conn.execute(query))
+        return self._stored(self._readable(document_id, pages), pages)
+
+    def derived(self, document_id: str, what: Hashable, make: Callable[[Text], T]) -> T:
+        """What `make` makes of its chunks. That is kept a while, for all who may read them."""
+        return self._derived(self._readable(document_id, None), None, what, make)
 
     def structure(self, document_id: str) -> Sequence[Heading]:
         query = sa.select(contents.c.outline).filter_by(id=self.original(document_id).content_id)
@@ -212,7 +225,7 @@ class Documents:
         query = (
             sa.select(*documents.c["name", "kb_id"], *contents.c["id", "blob", "size", "survey"])
             .add_columns(contents.c.searchable, sa.func.json_array_length(contents.c.unread_pages))
-            .add_columns(contents.c.name.label("sent_as"))
+            .add_columns(contents.c.chunks, contents.c.name.label("sent_as"))
             .join_from(documents, knowledge_bases)
             .join(contents, contents.c.id == shown)
             .where(visible(self._access), documents.c.id == document_id)
@@ -220,9 +233,9 @@ class Documents:
         if (row := self._db.execute(query).first()) is None:
             raise _unknown(document_id)
         survey = row.survey and Survey(**row.survey)
-        stored = (row.id, row.blob, row.size, survey)
+        stored = (row.id, row.blob, row.size, row.chunks, survey)
         file_name = names.with_ending(row.name, row.sent_as, survey.media_type if survey else "")
-        return Original(row.name, *stored, row.searchable, row[-2], row.kb_id, file_name)
+        return Original(row.name, *stored, row.searchable, row[-3], row.kb_id, file_name)
 
     def opened(self, document_id: str, detail: Mapping[str, Any]) -> Original:
         """As `original`, for one that is about to be shown: that goes into the audit trail."""
@@ -255,6 +268,23 @@ class Documents:
     def delete(self, document_ids: Sequence[str]) -> int:
         """Hide the documents at once, and queue their purge. Returns how many there were."""
         return editing.delete(self._ledger, self._access, document_ids)
+
+    def _stored(self, original: Original, pages: tuple[int, int] | None) -> Iterator[ChunkRow]:
+        with self._db.read() as conn:
+            yield from (
+                ChunkRow(*row) for row in conn.execute(_text_of(original.content_id, pages))
+            )
+
+    def _derived(
+        self,
+        original: Original,
+        pages: tuple[int, int] | None,
+        what: Hashable,
+        make: Callable[[Text], T],
+    ) -> T:
+        # A content's id is never reused, and its text only grows.
+        key = (original.content_id, original.chunks, pages and tuple(pages), what)
+        return self._memo.through(key, lambda: make(partial(self._stored, original, pages)))
 
     def _readable(self, document_id: str, pages: tuple[int, int] | None) -> Original:
         original = self.original(document_id)

@@ -1,9 +1,6 @@
 """The `jobs` and `dead-letters` commands."""
 
-import datetime
 import functools
-import re
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -17,22 +14,17 @@ if TYPE_CHECKING:
     from eagle_rag.catalog.jobs import Job, JobFilter
 
 _STATES = ["PENDING", "RENDERING", "EMBEDDING", "INDEXING", "RETRYING", "SUCCESS", "FAILED"]
-_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _ids = click.argument("ids", metavar="[JOB]...", nargs=-1)
 _every = click.option("--all", "every", is_flag=True, help="All that pass the other options.")
 _summary = click.option("--summary", is_flag=True, help="Count them by state and cause.")
 _no_wait = click.option("--no-wait", is_flag=True, help="Only queue them.")
 
 
-def _moment(text: str) -> float:
-    if found := re.fullmatch(r"(\d+)([smhd])", text):
-        return time.time() - int(found[1]) * _SECONDS[found[2]]
-    return datetime.datetime.fromisoformat(text).timestamp()
-
-
 def _filtered(command: options.Command) -> options.Command:
     @click.option("--cause", metavar="CODE", help="Only jobs with this error code.")
-    @click.option("--since", type=_moment, metavar="WHEN", help="Such as 2h, 3d or 2026-05-01.")
+    @click.option(
+        "--since", type=options.past, metavar="WHEN", help="Such as 2h, 3d or 2026-05-01."
+    )
     @click.option("--kb", metavar="NAME", help="Only this knowledge base.")
     @functools.wraps(command)
     def with_filter(cause: str | None, since: float | None, kb: str | None, **rest: Any) -> Any:
@@ -41,6 +33,8 @@ def _filtered(command: options.Command) -> options.Command:
         ids, state = rest.pop("ids", None) or None, rest.pop("state", None)
         if not rest.pop("every", True) and not (ids or cause or since or kb):
             raise click.UsageError("Name jobs, or choose them with --cause, --since or --all.")
+        if kb and kb not in options.service().kbs.names():  # its jobs may outlast it
+            output.note(f"There is no knowledge base {kb!r}. `eagle-rag kb list` shows them.")
         dead = click.get_current_context().parent.command is dead_letters  # type: ignore[union-attr]
         return command(which=JobFilter(ids, state, cause, kb, since, dead), **rest)
 

@@ -82,6 +82,8 @@ def service() -> "EagleRAG":
     from eagle_rag.service import EagleRAG
 
     context = click.get_current_context()
+    if opened := context.find_object(EagleRAG):
+        return opened
     # A command's only search also waits for its models to load, or to be fetched.
     patient: dict[str, Any] = {}
     if context.command.name in ("ask", "search"):
@@ -90,15 +92,17 @@ def service() -> "EagleRAG":
             patient["search"] = {"timeout": 60}
         if "wait" not in given.reader.model_fields_set:
             patient["reader"] = {"wait": 24 * 3600}
-    rag = EagleRAG(**patient)
+    rag = context.obj = EagleRAG(**patient)
     tell_of_overlooked_settings()
     context.with_resource(logs.recording(rag.settings))
     return context.with_resource(rag)
 
 
 def tell_of_overlooked_settings() -> None:
-    from eagle_rag.config import overlooked
+    from eagle_rag.config import misspelt, overlooked
 
+    for name, meant in misspelt().items():
+        note(f"{name} sets nothing. Did you mean {meant}?")
     if names := overlooked():
         note(
             f"Not read: {' and '.join(names)} in this folder. If you trust it, set "

@@ -72,6 +72,22 @@ def overlooked() -> list[str]:
     return [name for name in found if str(Path(name).resolve()) not in read]
 
 
+def misspelt() -> dict[str, str]:
+    """For variables that set nothing, but nearly name a setting left at its default, that name."""
+    odd = [name for name in os.environ if name.startswith(PREFIX) and not _path_of(name)]
+    if not (odd := sorted(set(odd) - {CONFIG_DIR})):
+        return {}
+    from difflib import get_close_matches
+
+    known = {origin.key.replace(".", "__").upper(): origin.source for origin in explain()}
+    found = {}
+    for name in odd:
+        for meant in get_close_matches(name.removeprefix(PREFIX).upper(), known, 1, 0.85):
+            if known[meant] == "default":
+                found[name] = PREFIX + meant
+    return found
+
+
 def _layers(overrides: Tree) -> list[tuple[str, Tree]]:
     """Never the working folder's files: a downloaded one could send documents and keys anywhere."""
     upper = [("environment", _from_variables(os.environ)), ("argument", overrides)]
@@ -117,9 +133,7 @@ def _from_file(path: Path) -> Tree:
 def _from_variables(variables: Mapping[str, str | None]) -> Tree:
     tree: Tree = {}
     for name, text in variables.items():
-        path = name.removeprefix(PREFIX).lower().split("__")
-        # A misspelt section is an error; a plain name may belong to a script, as EAGLE_RAG_BIN.
-        if name.startswith(PREFIX) and text and (path[1:] or path[0] in Settings.model_fields):
+        if text and name.startswith(PREFIX) and (path := _path_of(name)):
             value: Any = text
             if text[0] + text[-1] in ("[]", "{}"):
                 import yaml
@@ -132,6 +146,12 @@ def _from_variables(variables: Mapping[str, str | None]) -> Tree:
                 value = {key: value}
             tree = _merge(tree, value)
     return tree
+
+
+def _path_of(variable: str) -> list[str]:
+    """A misspelt section is an error later. A plain name may belong to a script, and gives none."""
+    path = variable.removeprefix(PREFIX).lower().split("__")
+    return path if path[1:] or path[0] in Settings.model_fields else []
 
 
 def _merged(layers: list[tuple[str, Tree]]) -> Tree:

@@ -39,7 +39,6 @@ class Library:
     scope: Scope
     room: int = 20_000  # characters in a tool's result
     is_bound: bool = True  # if not, a tool's arguments choose the scope of its search
-    loaded: dict[object, Any] = field(default_factory=dict)  # tables, for the next query
     seen: dict[str, list[str]] = field(default_factory=dict)  # what it gave out, by document
 
     def note(self, of: Document | Hit, *texts: str) -> None:

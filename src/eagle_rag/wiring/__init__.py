@@ -3,6 +3,7 @@
 Building them opens, loads and connects nothing. Only the service and Celery's entry point see this.
 """
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 from eagle_rag.access.rights import Access
@@ -11,6 +12,7 @@ from eagle_rag.records import Results, Scope
 from eagle_rag.wiring.parts import Parts, part
 
 if TYPE_CHECKING:
+    from eagle_rag.catalog.jobs import Follow
     from eagle_rag.retrieval.search import Query
     from eagle_rag.wiring.searchers import Searchers
     from eagle_rag.wiring.workshop import Workshop
@@ -32,6 +34,12 @@ class Wiring(Parts):
         from eagle_rag.wiring.searchers import Searchers
 
         return Searchers(self.settings, self.retriever.search)
+
+    @part
+    def follow(self) -> "Follow":
+        from eagle_rag.catalog import jobs
+
+        return partial(jobs.follow, self.db, lambda: self.workshop.runner.start())
 
     def search(self, access: Access, query: "Query", scope: Scope) -> Results:
         search = self.searchers if self.shares_searches else self.retriever.search

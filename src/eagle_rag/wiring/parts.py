@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from eagle_rag.access.people import Sessions
     from eagle_rag.access.usage import Meter
     from eagle_rag.answer.model_choice import CurrentModel
+    from eagle_rag.catalog.memo import Memo
     from eagle_rag.catalog.spaces import Spaces
     from eagle_rag.index import Indexes
     from eagle_rag.models import Readers, Reranker
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from eagle_rag.retrieval.page_images import PageImages
     from eagle_rag.retrieval.search import RetrieverOrchestrator
     from eagle_rag.upkeep.index_watch import IndexWatch
+    from eagle_rag.upkeep.reread import Rereading
 
 T = TypeVar("T")
 
@@ -73,6 +75,18 @@ class Parts:
         from eagle_rag.plugins import Plugins
 
         return Plugins(self.settings, built_in)
+
+    @part
+    def memo(self) -> Memo:
+        from eagle_rag.catalog.memo import Memo
+
+        return Memo()
+
+    @part
+    def rereading(self) -> Rereading:
+        from eagle_rag.upkeep.reread import Rereading
+
+        return Rereading(self.settings, self.plugins, self.ledger, self.store)
 
     @part
     def indexes(self) -> Indexes:

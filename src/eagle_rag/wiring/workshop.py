@@ -4,7 +4,7 @@ import threading
 from functools import partial
 
 from eagle_rag.access.rights import Access, Grant, Role
-from eagle_rag.catalog import contents, jobs, sources
+from eagle_rag.catalog import contents, sources
 from eagle_rag.ingest import pipeline
 from eagle_rag.ingest.originals import Originals
 from eagle_rag.ingest.submit import Submitter
@@ -29,7 +29,6 @@ from eagle_rag.tasks.work import Executor
 from eagle_rag.upkeep import compaction
 from eagle_rag.upkeep import jobs as upkeep_jobs
 from eagle_rag.upkeep.reindex import Reindexing
-from eagle_rag.upkeep.reread import Rereading
 from eagle_rag.upkeep.retention import Retention
 from eagle_rag.wiring.parts import Parts
 
@@ -57,13 +56,12 @@ class Workshop:
         self.scheduler = Scheduler(ledger, Engine(settings, db, plugins, web, self.submitter))
         self.scheduler.install(executor)
         self.probes["sources"], self.closed = self.scheduler.probe, threading.Event()
-        self.rereading = Rereading(settings, plugins, ledger, store)
-        reindexing = Reindexing(ledger, mender.indexer)
-        upkeep_jobs.install(executor, settings, plugins, store, mender, self.rereading, reindexing)
+        rereading, reindexing = parts.rereading, Reindexing(ledger, mender.indexer)
+        upkeep_jobs.install(executor, settings, plugins, store, mender, rereading, reindexing)
         prune = partial(history.prune, db, settings.celery.history_days, contents.NEEDS_JOB)
-        trims = (self.sandbox.trim, parts.images.sandbox.trim, store.trim)
+        trims = (self.sandbox.trim, parts.images.sandbox.trim, store.trim, parts.memo.trim)
         chores: list[Chore] = [prune, *trims, parts.watch.sweep, compaction.Schedule(ledger)]
-        chores += [self.rereading.schedule, reindexing.schedule, Retention(db, settings.retention)]
+        chores += [rereading.schedule, reindexing.schedule, Retention(db, settings.retention)]
         self.sweeper = Sweeper(ledger, self.probes, chores)
         self.runner: CeleryRunner | LocalRunner
         if settings.celery.broker_url:
@@ -72,7 +70,6 @@ class Workshop:
         else:
             here = (home / "runner.lock", settings.cores, self._release_runner, plugins.versions())
             self.runner = LocalRunner(executor, self.sweeper, *here)
-        self.follow = partial(jobs.follow, db, self.runner.start)
 
     def close(self) -> None:
         self.closed.set()

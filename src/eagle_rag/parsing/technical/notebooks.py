@@ -10,10 +10,9 @@ from eagle_rag.parsing.blocks import Block, Content
 
 def read(stored: str) -> Content:
     try:
-        cells = json.loads(stored)["cells"]
-    except (ValueError, KeyError, TypeError):  # as when a merge has left its marks in the file
+        return Content([block for cell in json.loads(stored)["cells"] for block in _cell(cell)])
+    except (ValueError, KeyError, TypeError, AttributeError):  # as after a merge gone wrong
         return text.read_json(stored)
-    return Content([block for cell in cells for block in _cell(cell)])
 
 
 def _cell(cell: dict[str, Any]) -> Iterator[Block]:
