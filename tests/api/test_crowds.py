@@ -1,8 +1,10 @@
 """A crowd's searches are shared among processes, and nobody can tell by the replies."""
 
 import json
+import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 import httpx
 import psutil
@@ -53,10 +55,14 @@ def crowd(server, asked, meanwhile=lambda: None):
 
 def has_searched(child):
     """Only a search opens the database."""
+    if url := os.environ.get("EAGLE_RAG_DATABASE__URL"):
+        return any(
+            it.raddr and it.raddr.port == urlsplit(url).port for it in child.net_connections()
+        )
     return any(file.path.endswith("eagle.db") for file in child.open_files())
 
 
-def test_a_crowd_gets_what_a_lone_caller_does(server, home, eventually):
+def test_a_crowd_gets_what_a_lone_caller_does(deployment, server, home, eventually):
     asked = [(server.admin, {}), (server.reader, {}), (server.admin, {"kb_name": "none"})]
     alone = [search(server, key, **fields) for key, fields in asked]
     assert [len(reply["hits"]) for reply in alone[:2]] == [2, 1] and alone[2][0] == 404

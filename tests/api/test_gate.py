@@ -120,6 +120,19 @@ def test_serve_stops_cleanly_and_tells_open_streams(command, stop):
     assert process.wait() == 0 and "Traceback" not in process.stderr.read()
 
 
+def test_a_request_that_outlasts_the_stop_is_told_why(command):
+    process = command.start("serve", "--port", 0)
+    url = httpx.URL(process.stderr.readline().split()[1])
+    head = f"POST /search HTTP/1.1\r\nHost: {url.host}\r\nContent-Length: 99\r\n"
+    with socket.create_connection((url.host, url.port), 120) as slow, slow.makefile() as reply:
+        slow.sendall(f"{head}Expect: 100-continue\r\n\r\n".encode())
+        assert "100 Continue" in reply.readline()
+        process.terminate()
+        said = reply.read()
+    assert "503" in said and "shutting down" in said
+    assert process.wait() == 0 and "Traceback" not in process.stderr.read()
+
+
 def test_a_port_in_use_is_a_clear_error():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         rag = EagleRAG(server={"port": taken.getsockname()[1]})

@@ -1,5 +1,6 @@
 """What happens to every request: an id, a span, the gate, a size limit and a measurement."""
 
+import asyncio
 import logging
 import re
 import secrets
@@ -12,6 +13,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from eagle_rag import telemetry
 from eagle_rag.api.access import Site, caller_of
 from eagle_rag.api.replies import refusal
+from eagle_rag.errors import Unavailable
 from eagle_rag.remote_calls import TooLarge
 
 _REQUEST_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
@@ -50,16 +52,23 @@ class TelemetryMiddleware:
                     message["headers"].append((b"cache-control", b"no-store"))
             await send(message)
 
+        async def refuse(error: Exception) -> None:
+            hints = self._site.visitors and self._site.visitors.challenge(scope["path"])
+            reply = refusal(error, self._site.redact, hints or {})
+            if not status:  # otherwise the server cuts the connection, which the client sees
+                await reply(scope, receive, stamped)
+
         with telemetry.span("request", trace, "SERVER") as span:
             try:
                 await self._app(scope, receive, stamped)
             except ClientDisconnect:
                 pass
+            except asyncio.CancelledError:
+                if not self._site.closing.is_set():
+                    raise
+                await refuse(Unavailable("server", "it is shutting down"))
             except Exception as error:
-                hints = self._site.visitors and self._site.visitors.challenge(scope["path"])
-                reply = refusal(error, self._site.redact, hints or {})
-                if not status:  # otherwise the server cuts the connection, which the client sees
-                    await reply(scope, receive, stamped)
+                await refuse(error)
             # The route's pattern, as a path or a query may hold what users typed.
             unnamed = "/mcp" if scope["path"] in ("/mcp", "/mcp/") else "other"
             route = getattr(scope.get("route"), "path", unnamed)
