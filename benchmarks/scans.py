@@ -72,7 +72,11 @@ def pages(sources, folder):
 
 def ours(path):
     survey = parsing.survey(path, path.name, SETTINGS)
-    return " ".join(passage.text for passage in parsing.ocr(path, survey, 1, SETTINGS))
+    try:
+        passages = parsing.ocr(path, survey, 1, SETTINGS)
+    except parsing.PartlyRead as error:
+        passages = error.passages
+    return " ".join(passage.text for passage in passages)
 
 
 def tesseract(path):

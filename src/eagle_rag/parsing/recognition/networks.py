@@ -30,6 +30,8 @@ _BAND = 1280  # a longer picture is searched in bands, which bounds the memory
 # height, but reads nearly as well at half of it. In narrower letters, it drops one of a double.
 _GLANCE, _CLOSE_LOOK = (24, 14.5), (48, 15.0)
 _SURE, _SURE_LETTER = 0.95, 0.85  # with less confidence, a line or a word gets a closer look
+_WARINESS = 3  # times a rival letter's odds, as a closer look at one word costs little
+_CRAMPED = 0.8  # of the width wanted; a line whose letters got less is read again
 
 cv2.setNumThreads(1)
 
@@ -165,6 +167,9 @@ class LineReader:
             return _letters(part, width, size[0])
 
         found = at(line, _CLOSE_LOOK if once else _GLANCE)
+        if not once and len(found) > 8 and _pitch(natural, found) < _CRAMPED * pitch:
+            pitch = _pitch(natural, found)
+            found = at(line, _GLANCE)
         if not once and _confidence(found) < _SURE:
             found = max(found, at(line, _CLOSE_LOOK, 48), key=_confidence)
         elif not once:
@@ -176,8 +181,7 @@ class LineReader:
                     found[first:end] = [it._replace(x=it.x + left) for it in again]
         text, confidence = _text(found, line), _confidence(found)
         if confidence > 0.9 and len(text) > 8:
-            # A Chinese character takes three bytes, and needs about twice the room of a letter.
-            self._pitches.append(2 * natural / (len(text) + len(text.encode())))
+            self._pitches.append(_pitch(natural, found))
         return text, confidence
 
 
@@ -200,9 +204,32 @@ def _letters(line: Pixels, width: float, height: int) -> _Letters:
     best, alphabet, step = logits.argmax(axis=1), _alphabet(), line.shape[1] / len(logits)
     kept = np.flatnonzero((best != 0) & (best != np.r_[0, best[:-1]]))
     return [
-        _Letter(alphabet[best[at]], int((at + 0.5) * step), _chance(logits[at], best[at]))
-        for at in kept
+        _Letter(alphabet[best[at]], int((at + 0.5) * step), chance)
+        for at, chance in zip(kept, _chances(logits, best, kept), strict=True)
     ]
+
+
+def _chances(logits: Pixels, best: Pixels, starts: Pixels) -> list[float]:
+    """A letter is as sure as its best column, unless another nearly came before the next.
+
+    Where a letter begins or ends is often unsure, so its neighbours and the blank are no rivals.
+    """
+    tops = logits[np.arange(len(best)), best]
+    near = np.flatnonzero(logits > tops[:, None] - 12)  # the rest add nothing
+    columns, signs = np.divmod(near, logits.shape[1])
+    odds = np.exp(logits[columns, signs] - tops[columns])
+    own = np.maximum.reduceat((best != 0) / np.bincount(columns, odds), starts)
+    read, latest = np.r_[0, best[starts], 0], np.searchsorted(starts, columns, "right")
+    is_rival = (signs != 0) & (signs != read[np.add.outer((-1, 0, 1), latest)]).all(axis=0)
+    rivals = np.zeros(len(read))
+    np.maximum.at(rivals, latest[is_rival], odds[is_rival])
+    return list(np.minimum(own, 1 / (1 + _WARINESS * rivals[1:-1])).tolist())
+
+
+def _pitch(length: float, letters: _Letters) -> float:
+    """A Chinese character takes three bytes, and needs about twice the room of a letter."""
+    text = _joined(letters)
+    return 2 * length / max(len(text) + len(text.encode()), 1)
 
 
 def _confidence(letters: _Letters) -> float:
@@ -210,8 +237,9 @@ def _confidence(letters: _Letters) -> float:
 
 
 def _doubtful_words(letters: _Letters) -> list[tuple[int, int]]:
-    """Where each begins and ends."""
-    gaps = [-1, *(at for at, letter in enumerate(letters) if letter.sign == " "), len(letters)]
+    """Where each begins and ends. An unsure space joins two."""
+    sure = (at for at, it in enumerate(letters) if it.sign == " " and it.chance >= _SURE_LETTER)
+    gaps = [-1, *sure, len(letters)]
     spans = [(before + 1, after) for before, after in pairwise(gaps)]
     return [(a, b) for a, b in spans if any(it.chance < _SURE_LETTER for it in letters[a:b])]
 
@@ -225,13 +253,11 @@ def _text(letters: _Letters, line: Pixels) -> str:
         for a, b in pairwise(places)
         if b - a > 5 * margin
     )
-    text = "".join(letter.sign for letter in letters)
-    return " ".join(text.split()) + SKIPPED * is_skipped
+    return _joined(letters) + SKIPPED * is_skipped
 
 
-def _chance(logits: Pixels, best: int) -> float:
-    rivals = logits[logits > logits[best] - 12]  # the rest add nothing
-    return float(1 / np.exp(rivals - logits[best]).sum())
+def _joined(letters: _Letters) -> str:
+    return " ".join("".join(letter.sign for letter in letters).split())
 
 
 def has_stems(line: Pixels) -> bool:
