@@ -1,6 +1,6 @@
 """Logs, events and traces. None of them may hold document text or a secret.
 
-As a library, Eagle-RAG only writes to the logger `eagle_rag`; `ops.logs` attaches the outputs.
+As a library, Eagle-RAG only writes to the logger `eagle_rag`; `monitoring.logs` adds outputs.
 """
 
 import logging

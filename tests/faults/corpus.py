@@ -16,11 +16,11 @@ class File:
     name: str
     data: bytes
     marks: tuple = ()  # each must be in exactly one chunk
-    tiles: int = 0
+    tiles: range = range(0)  # its pages that have one, from 0
     error: str | None = None
 
 
-def make(kind, dice, folder, pages=None):
+def make(kind, dice, folder, pages=None, blank_pages=0):
     """`kind` is note, word, pdf, scan, or a bad one: empty, damaged, locked, poison."""
     count = pages or (1 if kind == "scan" else dice.randint(2, 5))
     marks = tuple("".join(dice.choices("bcdfghkmnprtvwxz", k=12)) for _ in range(count))
@@ -28,7 +28,8 @@ def make(kind, dice, folder, pages=None):
     path = folder / marks[0]
     with _drawing:
         if kind in ("pdf", "locked"):
-            samples.pdf(path, texts, password="secret" if kind == "locked" else None)
+            password = "secret" if kind == "locked" else None
+            samples.pdf(path, [""] * blank_pages + texts, password=password)
         elif kind == "word":
             samples.docx(path, *(line for n, t in enumerate(texts) for line in (f"# Part {n}", t)))
         elif kind == "scan":  # OCR may misread a made-up word
@@ -46,4 +47,5 @@ def make(kind, dice, folder, pages=None):
     path.unlink()
     if kind in _FAULTS:
         return File(name, data, error=_FAULTS[kind])
-    return File(name, data, marks, count if kind in ("pdf", "scan") else 0)
+    tiles = range(blank_pages, blank_pages + count * (kind in ("pdf", "scan")))
+    return File(name, data, marks, tiles)

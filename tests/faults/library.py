@@ -125,7 +125,7 @@ class Library:
         text = spaces.collection_name(spaces.TEXT, stores.spaces.encoders().identity)
         visual = spaces.collection_name(spaces.VISUAL, stores.spaces.visual.identity)
         wanted = sorted(int(chunk.chunk_id) for chunk in chunks)
-        tiles = [keys.key(ids[0], n + 1, keys.Layer.PICTURE, n) for n in range(file.tiles)]
+        tiles = [keys.key(ids[0], n + 1, keys.Layer.PICTURE, at) for at, n in enumerate(file.tiles)]
         for what, expected, present in (
             ("keywords", wanted, index.term_keys("chunk", ids)),
             ("vectors", wanted, index.vector_keys(text, kb_id, ids)),

@@ -43,13 +43,13 @@ def test_one_of_each_fault_loses_nothing(servers, tmp_path):
 
 @pytest.mark.parametrize("without", ["", "fencing"])
 def test_a_thawed_worker_does_harm_only_without_fencing(servers, tmp_path, without):
-    """It wakes in a job's first step, when another worker has read part of the file."""
+    """It wakes in a file's first slice, which is blank, when another worker has read further."""
     with Rig(servers, tmp_path, workers=2, without=without) as rig:
-        (tmp_path / "freeze").write_text("ingest_router")
-        rig.library.send(corpus.make("pdf", random.Random(1), tmp_path, pages=48))
+        (tmp_path / "freeze").write_text("knowhere_parse")
+        rig.library.send(corpus.make("pdf", random.Random(1), tmp_path, pages=48, blank_pages=2))
         (first,) = until(lambda: stopped(rig))
         (tmp_path / "dawdle").write_text("0.5")
-        assert until(lambda: rig.library.query(sa.select(jobs).where(jobs.c.done > 0)))
+        assert until(lambda: rig.library.query(sa.select(jobs).where(jobs.c.done > 2)))
         (second,) = [worker for worker in rig.workers if first not in worker.family()]
         second.popen.terminate()
         second.popen.wait()
@@ -67,7 +67,7 @@ def stopped(rig):
 
 def test_a_killed_workers_job_is_stuck_without_the_sweeper(servers, tmp_path):
     with Rig(servers, tmp_path, workers=1, without="sweeper") as rig:
-        (tmp_path / "freeze").write_text("ingest_router")
+        (tmp_path / "freeze").write_text("knowhere_parse")
         rig.library.send(corpus.make("note", random.Random(1), tmp_path))
         until(lambda: stopped(rig))[0].kill()
         assert len(rig.library.audit(patience=3 * LEASE).stuck) == 1

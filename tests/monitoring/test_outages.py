@@ -180,10 +180,10 @@ def test_a_queue_with_work_and_no_consumer_is_named(command, eventually):
         assert (probes["workers"]["status"], probes["llm"]["status"]) == ("up", "unknown")
         api.add("Herons wade.", wait="none")
         printed = command("health", status=1).stdout
-        assert "router_queue has 1 waiting job and no consumer" in printed
+        assert "knowhere_queue has 1 waiting job and no consumer" in printed
         assert "To mend workers: Start `eagle-rag worker`" in printed
         (queue,) = [q for q in api.ok("GET", "/admin/queues")["queues"] if q["waiting"]]
-        assert queue["queue"] == "router_queue" and queue["oldest_waiting_seconds"] > 0
+        assert queue["queue"] == "knowhere_queue" and queue["oldest_waiting_seconds"] > 0
         api.rag.runner.start()
         eventually(lambda: api.ok("GET", "/health")["status"] == "up")
 

@@ -131,6 +131,6 @@ def test_one_trace_runs_from_the_request_to_the_celery_steps(cluster, collector,
     request = spans.pop("POST /ingest")
     assert request.parent_span_id.hex() == caller
     steps = {name.rpartition(".")[2] for name in spans}
-    assert steps >= {"ingest_router", "knowhere_parse", "embed_text", "verify_index"}
+    assert steps >= {"knowhere_parse", "embed_text", "verify_index"}
     assert {span.parent_span_id for span in spans.values()} == {request.span_id}
     assert "walrus" not in str(collector)

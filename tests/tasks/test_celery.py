@@ -103,12 +103,12 @@ def test_another_programs_celery_variables_steer_nothing(
         with EagleRAG() as rag:
             job_id = note(rag).job_id
             ours = redis_client.Redis.from_url(redis.url)
-            eventually(lambda: ours.llen("router_queue") or theirs.dbsize())
+            eventually(lambda: ours.llen("knowhere_queue") or theirs.dbsize())
             assert theirs.dbsize() == 0
             worker = cluster.worker(
                 CELERY_CONFIG_MODULE="their_config",
                 CELERY_LOADER="their_loader:Loader",
-                CELERY_WORKER_EXCLUDE_QUEUES="router_queue",
+                CELERY_WORKER_EXCLUDE_QUEUES="knowhere_queue",
                 CELERY_WORKDIR=str(tmp_path / "theirs"),
             )
             eventually(lambda: rag.jobs.get(job_id).state == "SUCCESS" or worker.popen.poll())
@@ -131,19 +131,19 @@ def test_a_backlog_sends_few_messages_and_lost_ones_are_made_up_for(cluster, red
     server = redis_client.Redis.from_url(redis.url)
     with EagleRAG() as rag:
         list(rag.submit(from_text(f"Note {n}.", None, None) for n in range(40)))
-        eventually(lambda: server.llen("router_queue"))
+        eventually(lambda: server.llen("knowhere_queue"))
         for _ in range(5):
             rag.runner.stop()
             rag.runner.top_up()
-        assert server.llen("router_queue") == WINDOW
-        message = json.loads(server.lindex("router_queue", 0))
-        assert message["headers"]["task"] == "eagle_rag.tasks.ingest_router"
+        assert server.llen("knowhere_queue") == WINDOW
+        message = json.loads(server.lindex("knowhere_queue", 0))
+        assert message["headers"]["task"] == "eagle_rag.tasks.knowhere_parse"
 
         server.flushall()
         rag.runner.start()
 
-        eventually(lambda: server.llen("router_queue") == WINDOW)
-        assert server.llen("knowhere_queue") == server.llen("pixelrag_queue") == 0
+        eventually(lambda: server.llen("knowhere_queue") == WINDOW)
+        assert server.llen("router_queue") == server.llen("pixelrag_queue") == 0
 
 
 @pytest.mark.parametrize("outage", ["refuse", "hang"])

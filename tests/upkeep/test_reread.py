@@ -36,7 +36,7 @@ def jobs(rag, *kinds):
 def in_flight(rag):
     """Stop with the new readings queued."""
     wired = beside(rag)
-    wired.workshop.rereading.schedule()
+    wired.rereading.schedule()
     wired.workshop.executor.run(wired.ledger.claim())
     assert len([job for job in jobs(rag, "ingest") if job.state == "PENDING"]) == len(NOTES)
 
@@ -118,7 +118,7 @@ def test_a_service_that_takes_a_key_is_called_only_on_request(monkeypatch, comma
     (inbox / "new.txt").write_text("A new note.")
     assert "may call a paid service" in command("ingest", inbox).stderr
     with EagleRAG() as rag:
-        beside(rag).workshop.rereading.schedule()
+        beside(rag).rereading.schedule()
         assert jobs(rag, "reread") == []
         rag.kbs.rebuild(reparse=True)
         assert rag.search("ferry").hits[0].text == NOTES["boats"]

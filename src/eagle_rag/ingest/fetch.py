@@ -13,7 +13,6 @@ from eagle_rag.catalog.uploads import Upload
 from eagle_rag.ingest.originals import Originals
 from eagle_rag.records import Problem
 from eagle_rag.tasks.queries import matching
-from eagle_rag.tasks.state import More
 from eagle_rag.tasks.work import Work
 from eagle_rag.validation import storable
 
@@ -41,7 +40,15 @@ class Web(Protocol):
         """Some screenshots of a stored page, each with its section, and the number of all."""
 
 
-def run(originals: Originals, web: Web, work: Work, name: str) -> None:
+def run(originals: Originals, web: Web, work: Work) -> None:
+    first = contents.of_jobs(work.db, work.leases)[work.leases[0].content_id]
+    if not first.blob:  # so it is in no batch
+        return _fetch(originals, web, work, first.name)
+    with work.commit() as conn:  # as when a stored page is parsed again
+        work.complete(conn, work.leases)
+
+
+def _fetch(originals: Originals, web: Web, work: Work, name: str) -> None:
     (lease,), ledger, store = work.leases, work.ledger, originals.store
     with (
         Upload(work.db, store, lease.kb_id) as upload,
@@ -73,4 +80,4 @@ def run(originals: Originals, web: Web, work: Work, name: str) -> None:
             contents.update(conn, {lease.content_id: {**stored, "problems": problems}})
             payload = {**lease.payload, "fetched": got.origin}
             ledger.amend(conn, matching(job_id=lease.job_id), weight=size, payload=payload)
-            work.repeat(conn, lease, More())
+            work.complete(conn, [lease])

@@ -37,15 +37,22 @@ class Parsed:
     next_run: int
 
 
-def survey(file: File) -> tuple[Survey, str]:
-    """Also gives the name of the reader that takes it."""
+@dataclass(frozen=True, slots=True)
+class Identity:
+    survey: Survey
+    reader: str
+
+
+def read(
+    file: File, found: Survey, routing: Routing, cursor: Mapping[str, Any]
+) -> tuple[Parsed, Identity | None]:
+    """Read a slice. Before the first, find out what the file is."""
+    identity = None
     with _parser(file) as (plugin, parser):
-        found = parser.survey(file.path, file.name)
-    return found, parser.reader(found) if isinstance(parser, built_in.OwnParser) else plugin
-
-
-def read(file: File, found: Survey, routing: Routing, cursor: Mapping[str, Any]) -> Parsed:
-    with _parser(file) as (_, parser):
+        if not cursor:
+            found = parser.survey(file.path, file.name)
+            reader = parser.reader(found) if isinstance(parser, built_in.OwnParser) else plugin
+            identity = Identity(found, reader)
         reading = parser.read(file.path, file.name, found, cursor.get("resume"))
     if routing == "text":
         reason = "it needs OCR, and this knowledge base reads only text"
@@ -55,7 +62,7 @@ def read(file: File, found: Survey, routing: Routing, cursor: Mapping[str, Any])
         pages = range(1, (found.pages or 0) + 1) if reading.resume is None else ()
         typed = reading.passages if routing == "both" else ()
         reading = replace(reading, scans=list(pages), passages=typed)
-    return _parsed(file, keys.Layer.TYPED, reading, cursor.get("run", keys.FIRST_RUN))
+    return _parsed(file, keys.Layer.TYPED, reading, cursor.get("run", keys.FIRST_RUN)), identity
 
 
 def ocr(file: File, found: Survey, page: int, known: str) -> Parsed:

@@ -1,5 +1,12 @@
-"""The step that reads a slice of text, with any parser, and makes it searchable after the last."""
+"""The step that reads a slice of text, with any parser, and makes it searchable after the last.
 
+The first slice also finds out what the file is: for a small file, a step of its own would cost
+about as much as reading it.
+"""
+
+from dataclasses import asdict
+
+from eagle_rag import telemetry
 from eagle_rag.catalog import bases, contents, versions
 from eagle_rag.ingest import isolated
 from eagle_rag.ingest.indexer import Indexer
@@ -15,12 +22,16 @@ def run(originals: Originals, indexer: Indexer, work: Work) -> None:
         return known[lease.content_id].survey, base.routing, lease.cursor or {}
 
     read = originals.each(work, known, isolated.read, where)
-    if not (slices := [(job, known[job.content_id], parsed) for job, parsed in read]):
+    if not (slices := [(job, known[job.content_id], parsed) for job, (parsed, _) in read]):
         return
+    identified = [(job, identity) for job, (_, identity) in read if identity]
+    for job, identity in identified:
+        known[job.content_id].survey = identity.survey
     # The index goes first: its entries show nothing until the database has their rows.
     first = {item.id: parsed.rows for _, item, parsed in slices if parsed.rows and not item.chunks}
     indexer.put_terms(base, [entry for *_, parsed in slices for entry in parsed.entries], first)
     with work.commit([lease for lease, *_ in slices]) as conn:
+        contents.update(conn, {job.content_id: asdict(it) for job, it in identified})
         contents.save_slices(conn, [(item, [it.reading], it.rows) for _, item, it in slices])
         ended, searchable = [], []
         scanned = [item.id for _, item, it in slices if item.unread_pages or it.reading.scans]
@@ -39,3 +50,5 @@ def run(originals: Originals, indexer: Indexer, work: Work) -> None:
                 searchable.append(content.id)
         versions.publish(work.ledger, conn, searchable)
         work.complete(conn, ended)
+    for job, it in identified:
+        telemetry.event("route", job_id=job.job_id, format=it.survey.format, pages=it.survey.pages)

@@ -1,12 +1,12 @@
 """Every step of an ingest, and every transition.
 
-    ingest job:   route → parse → [keep_ocr] → embed → verify
-                                             └ starts, for a file with scans or pictures:
-    visual job:                                ocr → embed → tiles → verify
+    ingest job:   [fetch] → parse → [keep_ocr] → embed → verify
+                                               └ starts, for a file with scans or pictures:
+    visual job:                                  ocr → embed → tiles → verify
 
-`keep_ocr` runs where a file with scans replaces another. A step repeats until its last slice. One
-that fails is retried, parked or given up, as `tasks.failure` decides. Whenever a job ends or is
-revived, its content's status is settled.
+`fetch` runs for a URL, and `keep_ocr` where a file with scans replaces another. A step repeats
+until its last slice. One that fails is retried, parked or given up, as `tasks.failure` decides.
+Whenever a job ends or is revived, its content's status is settled.
 """
 
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from functools import partial
 
 from eagle_rag.catalog import bases, contents, kinds, status, versions
 from eagle_rag.db import Connection, Exclusive
-from eagle_rag.ingest import cleanup, embed, keep_ocr, ocr, parse, route, tiles, verify
+from eagle_rag.ingest import cleanup, embed, fetch, keep_ocr, ocr, parse, tiles, verify
 from eagle_rag.ingest.fetch import Web
 from eagle_rag.ingest.indexer import Indexer
 from eagle_rag.ingest.originals import Originals
@@ -32,7 +32,7 @@ _Local = partial(Step, keeps_to_its_base=True)
 # The names are stored in jobs' rows, and so cannot change. Parsing is far cheaper than OCR or
 # embedding, so it has the shortest delay, and makes the whole corpus searchable first.
 # "knowhere" means work on text and "pixelrag" work on pictures, whether or not either is in use.
-ROUTE = _Local("eagle_rag.tasks.ingest_router", ROUTER_QUEUE, _READING, 0, _BATCH)
+FETCH = _Local("eagle_rag.tasks.ingest_router", ROUTER_QUEUE, _READING, 0, _BATCH)
 PARSE = _Local("eagle_rag.tasks.knowhere_parse", KNOWHERE_QUEUE, _READING, 0, _BATCH)
 KEEP_OCR = _Local("eagle_rag.tasks.keep_ocr", KNOWHERE_QUEUE, _READING)
 OCR = _Local("eagle_rag.tasks.pixelrag_build", PIXELRAG_QUEUE, _READING, 300)
@@ -49,6 +49,9 @@ def install(executor: Executor, originals: Originals, indexer: Indexer, web: Web
 
     def go_to(step: Step) -> Transition:
         return lambda conn, leases: ledger.advance(conn, leases, step)
+
+    def first_of_ingest(job: NewJob) -> Step:
+        return FETCH if "url" in job.payload else PARSE
 
     def wants_tiles(conn: Connection, lease: Lease) -> bool:
         return bool(indexer.spaces.visual) and bases.by_id(conn, lease.kb_id).routing != "text"
@@ -82,7 +85,7 @@ def install(executor: Executor, originals: Originals, indexer: Indexer, web: Web
         # Knowhere's own job has failed, so a retry must send the file again.
         ledger.amend(conn, matching(job_ids=job_ids, error_code=FAILED), cursor=None)
 
-    executor.register(ROUTE, partial(route.run, originals, web), then=go_to(PARSE))
+    executor.register(FETCH, partial(fetch.run, originals, web), then=go_to(PARSE))
     executor.register(PARSE, partial(parse.run, originals, indexer), then=after_parse)
     executor.register(KEEP_OCR, partial(keep_ocr.run, originals, indexer), then=after_reading)
     executor.register(OCR, partial(ocr.run, originals, indexer), then=go_to(EMBED))
@@ -94,7 +97,7 @@ def install(executor: Executor, originals: Originals, indexer: Indexer, web: Web
 
     on_cut_short = partial(cleanup.purge_late_writes, ledger)
     ledger.plan().types |= {
-        kinds.INGEST: JobType(ROUTE, on_outcome, on_cut_short),
+        kinds.INGEST: JobType(first_of_ingest, on_outcome, on_cut_short),
         kinds.VISUAL: JobType(OCR, on_outcome, on_cut_short),
         kinds.PURGE: JobType(PURGE),
         kinds.LABEL: JobType(LABEL, None, on_cut_short),

@@ -7,7 +7,7 @@ from eagle_rag.catalog import kinds
 from eagle_rag.catalog.documents import Documents
 from eagle_rag.catalog.in_work import InWork, in_work, parked
 from eagle_rag.db import Database
-from eagle_rag.ingest.pipeline import EMBED, OCR, PARSE, ROUTE
+from eagle_rag.ingest.pipeline import EMBED, FETCH, OCR, PARSE
 from eagle_rag.records import Fault, Receipt, Wait
 from eagle_rag.tasks import waiting
 from eagle_rag.tasks.queries import matching
@@ -71,7 +71,7 @@ def wait_for_cleanup(db: Database) -> None:
 
 def _progress(rows: Sequence[InWork]) -> Progress:
     rows = [row for row in rows if row.kind in kinds.READING]
-    reading = [row for row in rows if row.step in (ROUTE.name, PARSE.name)]
+    reading = [row for row in rows if row.step in (FETCH.name, PARSE.name)]
     embedding = [row for row in rows if row.step == EMBED.name]
     unembedded = {row.id: row.chunks - row.done for row in embedding}
     return Progress(

@@ -38,7 +38,7 @@ def decode(data: bytes) -> str | None:
 
 
 # A small file is decoded to tell its format and again to read it, which is most of its cost.
-@cached(LRUCache(2000), key=lambda data: hashlib.sha256(data).digest(), lock=threading.Lock())
+@cached(LRUCache(16), key=lambda data: hashlib.sha256(data).digest(), lock=threading.Lock())
 def _encoding(data: bytes) -> str | None:
     import chardet
 

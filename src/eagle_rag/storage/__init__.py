@@ -146,10 +146,12 @@ class Store:
     def _write(self, files: Mapping[str, IO[bytes]]) -> None:
         with _translated():
             if self.folder:
+                paths = [self.folder / key for key in files]
+                for parent in {path.parent for path in paths}:
+                    disk.make_private_folder(parent)
                 for key, data in files.items():
-                    disk.make_private_folder((self.folder / key).parent)
                     obstore.put(self._store, key, data)
-                _flush([self.folder / key for key in files])
+                _flush(paths)
             else:
                 with ThreadPoolExecutor(_AT_ONCE, "upload") as pool:
                     list(pool.map(self._bucket.put, files, files.values()))

@@ -56,7 +56,8 @@ class Ledger:
         same = {"created_at": moment, "updated_at": moment, "trace": trace}
         rows: list[dict[str, Any]] = []
         for job in new:
-            step = job.step or self.types[job.kind].first
+            first = job.step or self.types[job.kind].first
+            step = first if isinstance(first, Step) else first(job)
             row = {"job_id": job.job_id, "kind": job.kind, "state": TaskState.PENDING}
             about = {"kb_id": job.kb_id, "content_id": job.content_id, "payload": job.payload}
             # Of jobs made together the heavy go first, so that none is left to run alone.

@@ -73,7 +73,7 @@ class Step:
 class JobType:
     """How jobs of one kind begin, and what follows from their end."""
 
-    first: Step
+    first: Step | Callable[["NewJob"], Step]
     # Given the ids of jobs that ended or were revived, inside that transaction.
     on_outcome: Callable[[Exclusive, Sequence[str]], None] | None = None
     # Given jobs whose step failed or was stopped: it may have written outside the database.
