@@ -29,6 +29,7 @@ ROOT = Path(__file__).parent.parent
 WORDS = (ROOT / "docs" / "architecture.md").read_text(encoding="utf-8").lower().split()
 WORDS = [word for word in WORDS if word.isalpha()]
 REPEATS, WRITTEN = 9, "Ask a language model"
+REMEMBERED = ("Markdown", "SQL on a table")  # by a process, after the first call
 dice = random.Random(0)
 
 
@@ -128,7 +129,7 @@ def features(folder, text, table, rag, http, tool):
             lambda: command("docs", "markdown", text),
             lambda: rag.documents.markdown(text),
             lambda: http.get(f"/documents/{text}/markdown"),
-            lambda: tool("markdown", document=text),
+            lambda: tool("markdown", document=text, last_page=10_000),
         ),
         "Read the start": (
             None,
@@ -210,7 +211,11 @@ def measure(folder, model):
         for name, calls in features(folder, *ids, rag, http, tool).items():
             for column in columns if (name == WRITTEN) == is_written else ():
                 if call := calls[column]:
-                    times.setdefault(name, {})[column] = median_ms(call, REPEATS if column else 3)
+                    row = name
+                    if column and name in REMEMBERED:
+                        times.setdefault(name, {})[column] = median_ms(call, 1)
+                        row = f"{name}, again"
+                    times.setdefault(row, {})[column] = median_ms(call, REPEATS if column else 3)
 
     for variables in ({}, model):
         with mock.patch.dict(os.environ, variables):

@@ -51,8 +51,7 @@ def scale(*places: str) -> str:
     return ""
 
 
-@lru_cache(4096)
-@lru_cache(1024)  # as for `periods.years`
+@lru_cache(4096)  # as for `periods.years`
 def bare(heading: str) -> str:
     """What a label or a heading says beside its period, its unit and its asides."""
     rest = _FOOTNOTE.sub("", _DATE.sub(" ", periods.PERIOD.sub(" ", ASIDE.sub(" ", heading))))
