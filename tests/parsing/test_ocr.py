@@ -174,3 +174,20 @@ def test_rendering_is_bounded(tmp_path):
     assert image.width * image.height < 17e6
     with pytest.raises(NotFound):
         parsing.render(path, survey, 2, Parsing())
+
+
+def test_a_tight_table_in_fine_print_is_read(tmp_path):
+    dice, image = random.Random(1), Image.new("L", (1654, 2339), 255)
+    draw, body, fine = ImageDraw.Draw(image), *map(ImageFont.load_default, (32, 19))
+    for line in range(30):
+        text = "The pilots board each ship at the outer buoy, and stay until it has been made fast."
+        draw.text((200, 600 + 48 * line), text, 0, body)
+    figures = [[f"{dice.uniform(10, 99):.2f}" for _ in range(7)] for _ in range(6)]
+    for row, cells in enumerate(figures):
+        for column, cell in enumerate(cells):
+            draw.text((300 + 130 * column, 250 + 20 * row), cell, 0, fine)
+    image.save(path := tmp_path / "scan.png")
+
+    text = read(path, ocr=True).text
+
+    assert sum(cell in text for cells in figures for cell in cells) >= 40

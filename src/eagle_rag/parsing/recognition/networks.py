@@ -25,6 +25,8 @@ SKIPPED = "\ufffd"  # ends the text of a line in which some writing was not read
 
 _SEARCH_PIXELS = 550_000  # of a page in which lines are first looked for
 _THINNEST = 4.1  # pixels across the core of a line; under this, lines merge or are missed
+_LARGE = 9  # a page whose thinner cores have this many has no fine print
+_CLUMP = 2.2  # times the thinner cores, for one that spans several lines
 _BAND = 1280  # a longer picture is searched in bands, which bounds the memory
 # The height of a line and the width of a letter, in pixels. The network was trained on the larger
 # height, but reads nearly as well at half of it. In narrower letters, it drops one of a double.
@@ -85,21 +87,21 @@ def find_lines(image: Pixels) -> list[Strip]:
     if shorter < _THINNEST:
         return []
     scale = min(math.sqrt(_SEARCH_PIXELS / (shorter * min(max(height, width), 1.5 * shorter))), 1.5)
-    strips, thickness = _search(image, scale)
-    if thickness < _THINNEST and scale < 1.5:
+    strips, is_fine = _search(image, scale)
+    if is_fine and scale < 1.5:
         strips, _ = _search(image, min(scale * 1.8, 2))
     return strips
 
 
-def _search(image: Pixels, scale: float) -> tuple[list[Strip], float]:
-    """Give the lines found at a scale, and how thick the thinner ones were at that scale."""
+def _search(image: Pixels, scale: float) -> tuple[list[Strip], bool]:
+    """Give the lines found at a scale, and whether some print seems too fine for it."""
     height, width = (max(round(side * scale), 1) for side in image.shape[:2])
     small = np.pad(
         _resized(image, width, height), ((0, -height % 32), (0, -width % 32), (0, 0)), "edge"
     )
     heat = _heat(small)
     cores = cv2.dilate((heat > 0.3).astype(np.uint8), np.ones((2, 2), np.uint8))
-    strips, thicknesses = [], []
+    strips, sides = [], []
     for outline in cv2.findContours(cores, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         (x, y), (along, across), degrees = cv2.minAreaRect(outline)
         if across > along:
@@ -108,12 +110,23 @@ def _search(image: Pixels, scale: float) -> tuple[list[Strip], float]:
         area = np.s_[top : top + high, left : left + wide]
         if along < 3 or heat[area][cores[area] > 0].mean() < 0.45:
             continue
-        thicknesses.append(across)
+        sides.append((across, wide, high))
         across = max(across, 2)
         margin = 1.6 * along * across / (along + across)  # the network marks only a line's core
         sizes = (along + margin) / scale, (across + margin) / scale
         strips.append(Strip(x / scale, y / scale, *sizes, math.radians(degrees)))
-    return strips, float(np.quantile(thicknesses, 0.2)) if thicknesses else 0
+    return strips, _is_fine(sides)
+
+
+def _is_fine(cores: list[tuple[float, int, int]]) -> bool:
+    """By each core's thickness, width and height. A tight table's cells merge into clumps."""
+    if not cores:
+        return True
+    thick, *extents = np.transpose(cores)
+    across, along = sorted(extents, key=np.sum)  # the page may lie on its side
+    thin = np.quantile(thick, 0.2)
+    clumps = (thick > 1.5 * thin) & (across > _CLUMP * thin) & (along < 3 * across)
+    return bool(thin < _THINNEST or (clumps.sum() > 1 and thin < _LARGE))
 
 
 def _heat(image: Pixels) -> Pixels:
