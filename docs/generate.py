@@ -44,7 +44,8 @@ profiles:
     llm: {provider: ollama, model: "qwen3:8b"}
 ```
 
-A misspelt setting, or a combination that cannot work, is refused at start. Restart servers and
+A misspelt setting, or a combination that cannot work, is refused at start. A variable with no `__`
+may be a script's own, so one that nearly names a setting only gets a warning. Restart servers and
 workers after a change.
 """
 

@@ -55,6 +55,14 @@ def test_documents_and_jobs_can_be_followed(command, inbox):
     assert command.rows("search", "water") == []
 
 
+def test_a_failed_replacement_says_that_the_old_text_answers(command, inbox):
+    samples.pdf(inbox / "fees.pdf", ["The fee is ten crowns."])
+    assert "earlier" not in command("ingest", inbox).stderr
+    samples.pdf(inbox / "fees.pdf", ["The fee is twelve crowns."], password="sesame")
+    for said in (command("ingest", inbox, status=1), command("docs", "list")):
+        assert "An earlier version still answers for fees.pdf." in said.stderr
+
+
 def test_a_misspelt_name_is_pointed_out(command):
     wrong = {"EAGLE_RAG_DATABASE_URL": "postgresql://db/rag", "EAGLE_RAG_PROFILES": "quality"}
     others = {"EAGLE_RAG_SERVICE_HOST": "eagle", "EAGLE_RAG_CELERY_LEASE": "9"}

@@ -42,6 +42,7 @@ def list_(
     header = ("DOCUMENT", "STATUS", "PAGES", "CHUNKS", "SUBJECT", "PERIOD", "SOURCE")
     output.listing(found.items, as_json, header + ("READERS",) * restricted, rows)
     output.more(len(found.items), offset, found.total, "document")
+    output.tell_of_earlier_versions(found.items)
     if not found.total and scope.kb_names is None:
         filled = [base.name for base in rag.kbs.list().items if base.documents]
         if filled and "default" not in filled:

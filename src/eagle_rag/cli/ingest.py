@@ -68,7 +68,10 @@ def ingest(
         output.note(f"{output.count(len(receipts), 'file')}: {summary or 'nothing to do'}{again}.")
         if wait != "complete" and {"queued", "searchable"} & set(statuses):
             output.note("The rest runs with the next `ingest`, `serve` or `worker`.")
-    return int(report_trouble(receipts))
+    troubled = report_trouble(receipts)
+    if failed := [r.document_id for r in receipts if r.document_id and r.status == "failed"]:
+        output.tell_of_earlier_versions(rag.documents.several(failed))
+    return int(troubled)
 
 
 def take_in(

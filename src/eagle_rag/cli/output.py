@@ -9,6 +9,8 @@ from typing import Any
 
 import click
 
+from eagle_rag.records import Document
+
 # Documents and file names must not steer the terminal.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
@@ -76,3 +78,9 @@ def more(shown: int, offset: int, total: int, noun: str) -> None:
 
 def _fields(item: Any) -> Mapping[str, Any]:
     return {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+
+
+def tell_of_earlier_versions(documents: Iterable[Document]) -> None:
+    if kept := [it.name for it in documents if it.status == "failed" and it.serving_previous]:
+        more = f", and {len(kept) - 5:,} more" if kept[5:] else ""
+        note(f"An earlier version still answers for {', '.join(kept[:5])}{more}.")

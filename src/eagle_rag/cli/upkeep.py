@@ -142,8 +142,9 @@ def rebuild(name: str, reparse: bool, no_wait: bool, as_json: bool) -> int:
     status = _outcome(job, f"Rebuilt {name!r}, which uses {kbs.get(name).model}.", as_json)
     if left := (job.result or {}).get("not_parsed"):
         output.note(
-            f"{output.count(left, 'document')} could not be parsed again; earlier text still "
-            "serves. `eagle-rag docs list --status failed` and `eagle-rag verify` say why."
+            f"{output.count(left, 'document')} could not be parsed; any earlier text still "
+            "serves. `eagle-rag jobs list --state failed` says why, and `eagle-rag verify` finds "
+            "damaged originals."
         )
     return int(bool(status or left))
 

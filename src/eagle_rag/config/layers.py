@@ -82,7 +82,9 @@ def misspelt() -> dict[str, str]:
     known = {origin.key.replace(".", "__").upper(): origin.source for origin in explain()}
     found = {}
     for name in odd:
-        for meant in get_close_matches(name.removeprefix(PREFIX).upper(), known, 1, 0.85):
+        typed = name.removeprefix(PREFIX).upper()
+        shuffled = [each for each in known if sorted(each) == sorted(typed)]
+        for meant in shuffled[:1] or get_close_matches(typed, known, 1, 0.85):
             if known[meant] == "default":
                 found[name] = PREFIX + meant
     return found
