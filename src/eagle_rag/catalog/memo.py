@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from cachetools import TTLCache
 
 T = TypeVar("T", bound=Sized)
-_ROOM, _OVERHEAD = 200_000_000, 2000  # bytes or characters
+_ROOM, _OVERHEAD = 200_000_000, 100_000  # bytes or characters; a key may be long
 _SECONDS = 300
 
 
