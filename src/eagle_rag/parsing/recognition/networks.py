@@ -110,23 +110,26 @@ def _search(image: Pixels, scale: float) -> tuple[list[Strip], bool]:
         area = np.s_[top : top + high, left : left + wide]
         if along < 3 or heat[area][cores[area] > 0].mean() < 0.45:
             continue
-        sides.append((across, wide, high))
+        sides.append((across, x, y, wide, high))
         across = max(across, 2)
         margin = 1.6 * along * across / (along + across)  # the network marks only a line's core
         sizes = (along + margin) / scale, (across + margin) / scale
         strips.append(Strip(x / scale, y / scale, *sizes, math.radians(degrees)))
-    return strips, _is_fine(sides)
+    return strips, _is_fine(sides, scale)
 
 
-def _is_fine(cores: list[tuple[float, int, int]]) -> bool:
-    """By each core's thickness, width and height. A tight table's cells merge into clumps."""
+def _is_fine(cores: list[tuple[float, float, float, int, int]], scale: float) -> bool:
+    """By each core's thickness, centre and sides. A tight table's columns merge into clumps."""
     if not cores:
         return True
-    thick, *extents = np.transpose(cores)
-    across, along = sorted(extents, key=np.sum)  # the page may lie on its side
+    thick, x, y, along, across = np.transpose(cores)
+    if across.sum() > along.sum():  # the page lies on its side
+        y, along, across = x, across, along
     thin = np.quantile(thick, 0.2)
     clumps = (thick > 1.5 * thin) & (across > _CLUMP * thin) & (along < 3 * across)
-    return bool(thin < _THINNEST or (clumps.sum() > 1 and thin < _LARGE))
+    are_abreast = np.diff(np.sort(y[clumps])) < 2 * thin
+    # Rows that merge in a picture which was not shrunk have too few pixels to be read.
+    return bool(thin < _THINNEST or (are_abreast.any() and thin < _LARGE and scale < 1))
 
 
 def _heat(image: Pixels) -> Pixels:
