@@ -155,8 +155,8 @@ class Documents:
         kind = original.survey.format if original.survey else ""
 
         def render(read: Text) -> str:
-            rows = markdown.under([*read()], section) if section else [*read()]
-            if section and not rows:
+            rows = [*read()]
+            if section and not (rows := markdown.under(rows, section)):
                 raise NotFound(
                     f"There is no text under {section!r}. The outline shows the headings."
                 )
@@ -224,8 +224,8 @@ class Documents:
         shown = sa.func.coalesce(documents.c.content_id, documents.c.latest_id)
         query = (
             sa.select(*documents.c["name", "kb_id"], *contents.c["id", "blob", "size", "survey"])
-            .add_columns(contents.c.searchable, sa.func.json_array_length(contents.c.unread_pages))
-            .add_columns(contents.c.chunks, contents.c.name.label("sent_as"))
+            .add_columns(*contents.c["searchable", "chunks"], contents.c.name.label("sent_as"))
+            .add_columns(sa.func.json_array_length(contents.c.unread_pages).label("unread"))
             .join_from(documents, knowledge_bases)
             .join(contents, contents.c.id == shown)
             .where(visible(self._access), documents.c.id == document_id)
@@ -235,7 +235,7 @@ class Documents:
         survey = row.survey and Survey(**row.survey)
         stored = (row.id, row.blob, row.size, row.chunks, survey)
         file_name = names.with_ending(row.name, row.sent_as, survey.media_type if survey else "")
-        return Original(row.name, *stored, row.searchable, row[-3], row.kb_id, file_name)
+        return Original(row.name, *stored, row.searchable, row.unread, row.kb_id, file_name)
 
     def opened(self, document_id: str, detail: Mapping[str, Any]) -> Original:
         """As `original`, for one that is about to be shown: that goes into the audit trail."""

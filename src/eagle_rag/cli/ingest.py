@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from eagle_rag.service import EagleRAG
     from eagle_rag.sources.folder.sieve import LeftOut
 
-_LISTED, _NAMED = 40, 5
+_LISTED = 40
 
 
 @click.command()
@@ -101,8 +101,7 @@ def report_left_out(left_out: Sequence["LeftOut"]) -> None:
         why = f"by {entry.ignored_by}" if entry.ignored_by else entry.reason.replace("_", " ")
         by_reason[why].append(entry.source + os.sep * entry.is_folder)
     for why, paths in by_reason.items():
-        more = f", and {len(paths) - _NAMED:,} more" if len(paths) > _NAMED else ""
-        output.note(f"Left out ({why}): {', '.join(paths[:_NAMED])}{more}")
+        output.note(f"Left out ({why}): {output.first_few(paths)}")
     if stored := sorted({document for entry in left_out for document in entry.document_ids}):
         number = output.count(len(stored), "document")
         output.note(f"Stored from there earlier, and still searchable: {number}. To remove:")

@@ -28,13 +28,14 @@ def _filtered(command: options.Command) -> options.Command:
     @click.option("--kb", metavar="NAME", help="Only this knowledge base.")
     @functools.wraps(command)
     def with_filter(cause: str | None, since: float | None, kb: str | None, **rest: Any) -> Any:
+        from eagle_rag.catalog import bases
         from eagle_rag.catalog.jobs import JobFilter
 
         ids, state = rest.pop("ids", None) or None, rest.pop("state", None)
         if not rest.pop("every", True) and not (ids or cause or since or kb):
             raise click.UsageError("Name jobs, or choose them with --cause, --since or --all.")
         if kb and kb not in options.service().kbs.names():  # its jobs may outlast it
-            output.note(f"There is no knowledge base {kb!r}. `eagle-rag kb list` shows them.")
+            output.note(str(bases.unknown(kb)))
         dead = click.get_current_context().parent.command is dead_letters  # type: ignore[union-attr]
         return command(which=JobFilter(ids, state, cause, kb, since, dead), **rest)
 

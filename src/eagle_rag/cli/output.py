@@ -82,5 +82,9 @@ def _fields(item: Any) -> Mapping[str, Any]:
 
 def tell_of_earlier_versions(documents: Iterable[Document]) -> None:
     if kept := [it.name for it in documents if it.status == "failed" and it.serving_previous]:
-        more = f", and {len(kept) - 5:,} more" if kept[5:] else ""
-        note(f"An earlier version still answers for {', '.join(kept[:5])}{more}.")
+        note(f"An earlier version still answers for {first_few(kept)}.")
+
+
+def first_few(names: Sequence[str], most: int = 5) -> str:
+    rest = f", and {len(names) - most:,} more" if names[most:] else ""
+    return ", ".join(names[:most]) + rest

@@ -2,14 +2,12 @@
 
 import asyncio
 import math
-import threading
 import time
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass
 from typing import TypeVar
 
-from cachetools import TTLCache
-
+from eagle_rag.catalog.memo import Memo
 from eagle_rag.config.serving import Mcp
 from eagle_rag.errors import EagleError
 from eagle_rag.records import Results
@@ -77,20 +75,14 @@ class Cache:
     """Search results. The key holds the index's version, so a change of documents misses."""
 
     def __init__(self, seconds: float) -> None:
-        self._kept: TTLCache[Hashable, Results] = TTLCache(
-            _CACHED_CHARACTERS, seconds, getsizeof=_characters
-        )
-        self._lock = threading.Lock()
+        self._memo = Memo(_CACHED_CHARACTERS, seconds, _characters)
 
     def through(self, key: Hashable, search: Callable[[], Results]) -> Results:
-        with self._lock:
-            found = self._kept.get(key)
-        if found is None:
-            found = search()
-            if found.hits and not found.degraded and not found.pending:
-                with self._lock:
-                    self._kept[key] = found
-        return found
+        return self._memo.through(key, search, _is_whole)
+
+
+def _is_whole(found: Results) -> bool:
+    return bool(found.hits) and not found.degraded and not found.pending
 
 
 def _characters(results: Results) -> int:
